@@ -1,0 +1,17 @@
+//! The seam between sources and the engine: what an adapter is asked, and what it answers.
+
+mod adapter;
+mod column;
+pub mod config;
+pub mod cursor;
+mod error;
+pub mod filter;
+mod plan;
+
+pub use adapter::{Adapter, Context, Description, Object, Reader, Selection, Tracking};
+pub use column::{Column, ColumnType, schema_of};
+pub use error::{Error, ErrorKind, Result, did_you_mean};
+pub use plan::{
+    CHANGE_COLUMN, Change, Cursor, Demand, Event, Events, Feed, Opaque, Part, Plan, Request,
+    Watermarks,
+};

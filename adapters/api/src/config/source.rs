@@ -1,0 +1,190 @@
+//! A file in `sources/`.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::{Bytes, Secret, Span, Switch};
+
+/// A system to read from.
+#[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct SourceConfig {
+    /// The kind of system.
+    #[serde(rename = "type")]
+    pub kind: SourceType,
+    /// Where the system answers. For SAP the path picks the transport: `/sap/palantir` or `/sap/bc/soap/rfc`.
+    pub url: String,
+    /// `USER:{{password}}`, for Basic logon.
+    pub username_password: Option<Secret>,
+    /// Any other way to log on.
+    pub auth: Option<Auth>,
+    /// The SAP client. Default: the system's.
+    pub client: Option<String>,
+    /// The SAP logon language, such as `EN`.
+    pub language: Option<String>,
+    /// The system's time zone, such as `Europe/Berlin`. Default: what the system reports.
+    pub time_zone: Option<String>,
+    /// Marks an SLT server, and names its default context.
+    pub connection_type: Option<ConnectionType>,
+    /// The systems that `remote…` types and webhooks name.
+    #[serde(default)]
+    pub contexts: BTreeMap<String, RemoteContext>,
+    /// The size of Parquet files. Default: 50,000 rows.
+    pub output: Option<OutputSettings>,
+    /// Keep dates as the eight characters that SAP stores.
+    pub convert_dates_to_strings: Option<Switch>,
+    /// Whether amounts are kept as stored (the default) or corrected by TCURX.
+    pub currency_decimals: Option<CurrencyDecimals>,
+    /// How long descriptions and listings are kept, by `sapType`; `metadata` for OData.
+    #[serde(default)]
+    pub cache_configurations: BTreeMap<String, Span>,
+    /// Accepted from Foundry; has no effect.
+    pub use_tsv_format: Option<Switch>,
+    /// Accepted from Foundry; has no effect.
+    pub use_kernel_json_serialization: Option<Switch>,
+    /// The SuccessFactors company.
+    pub company_id: Option<String>,
+    /// A proxy's URL. Default: `HTTPS_PROXY` and `NO_PROXY`.
+    pub proxy: Option<Secret>,
+    /// A PEM file of certificates that are trusted beside the system's.
+    pub ca_certificate: Option<PathBuf>,
+    /// A PEM file with the one certificate that the server must show.
+    pub pinned_certificate: Option<PathBuf>,
+    /// A PEM file with our certificate and its key.
+    pub client_certificate: Option<PathBuf>,
+    /// The longest that one request may take. Default: 5m.
+    pub timeout: Option<Span>,
+    /// Requests at once, across all of the project's processes on this machine. Default: 4.
+    pub max_concurrent_requests: Option<usize>,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum SourceType {
+    #[default]
+    #[serde(rename = "magritte-sap-source")]
+    Sap,
+    Odata,
+    SuccessFactors,
+}
+
+/// A logon; `type` decides which of the other keys it takes.
+#[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct Auth {
+    #[serde(rename = "type")]
+    pub kind: AuthType,
+    /// For `basic`.
+    pub username: Option<String>,
+    /// For `basic`.
+    pub password: Option<Secret>,
+    /// For `bearer`.
+    pub token: Option<Secret>,
+    /// For `header`: its name.
+    pub name: Option<String>,
+    /// For `header`: its value.
+    pub value: Option<Secret>,
+    /// For `client-credentials` and `saml-bearer`.
+    pub client_id: Option<String>,
+    /// For `client-credentials`.
+    pub client_secret: Option<Secret>,
+    /// For `client-credentials`; `saml-bearer` defaults to `/oauth/token` on the source's host.
+    pub token_url: Option<String>,
+    /// For `client-credentials`.
+    pub scope: Option<String>,
+    /// For `saml-bearer`.
+    pub user_id: Option<String>,
+    /// For `saml-bearer`: a PEM key, or the key file that SuccessFactors generates.
+    pub private_key: Option<Secret>,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum AuthType {
+    #[default]
+    Basic,
+    Bearer,
+    Header,
+    ClientCredentials,
+    SamlBearer,
+}
+
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct ConnectionType {
+    #[serde(rename = "type")]
+    pub kind: ConnectionKind,
+    pub slt: Option<SltConnection>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum ConnectionKind {
+    Direct,
+    Slt,
+}
+
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct SltConnection {
+    /// The SLT configuration, such as `SLT~P40`.
+    pub context: String,
+}
+
+/// Another SAP system. It has its own logon, and shares the source's other settings.
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct RemoteContext {
+    pub url: String,
+    pub username_password: Option<Secret>,
+    pub auth: Option<Auth>,
+    pub client: Option<String>,
+    pub language: Option<String>,
+    pub time_zone: Option<String>,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum CurrencyDecimals {
+    #[default]
+    Stored,
+    Corrected,
+}
+
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct OutputSettings {
+    pub max_file_size: MaxFileSize,
+}
+
+/// `type` names the one of the other two keys that is given.
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct MaxFileSize {
+    #[serde(rename = "type")]
+    pub kind: FileSizeUnit,
+    pub rows: Option<MaxRows>,
+    pub bytes: Option<MaxBytes>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum FileSizeUnit {
+    Rows,
+    Bytes,
+}
+
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct MaxRows {
+    pub max: u64,
+}
+
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct MaxBytes {
+    pub approximate_max: Bytes,
+}

@@ -1,0 +1,304 @@
+//! A file in `syncs/`.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{Argument, CurrencyDecimals, Names, OutputSettings, Span, Switch};
+
+/// What to copy, and how to keep it current.
+#[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct SyncConfig {
+    /// Foundry's name for an SAP sync.
+    #[serde(rename = "type")]
+    pub kind: Option<SyncType>,
+    /// The source's name; optional where only one fits.
+    pub source: Option<String>,
+    /// Where the dataset goes. Default: `datasets/<sync name>`.
+    pub dataset: Option<String>,
+    /// What the dataset holds. Default: APPEND with any `incremental…` key or a queue, MERGE for entities, else SNAPSHOT.
+    pub transaction_type: Option<TransactionType>,
+    /// Which rows to read.
+    pub filter: Option<String>,
+    /// The columns that identify a row, where the source's key does not.
+    pub primary_key: Option<Names>,
+    /// Adds `/PALANTIR/TIMESTAMP` and `/PALANTIR/ROWNO`.
+    pub timestamp: Option<Switch>,
+    /// The most rows in one request.
+    pub page_size: Option<usize>,
+    /// Further tries of a request that failed for lack of resources or a connection.
+    pub retry_count: Option<u32>,
+    /// The wait between tries.
+    pub retry_delay: Option<Span>,
+    /// Log each request.
+    pub trace_logging: Option<Switch>,
+    /// Log each request and the decisions behind it.
+    pub debug_logging: Option<Switch>,
+    /// End a run after about this many rows; the next goes on from there.
+    pub max_rows_per_sync: Option<u64>,
+    /// Store null for a value that does not fit its type, and sum these up at the end.
+    pub ignore_unexpected_values: Option<Switch>,
+    /// The size of this sync's Parquet files.
+    pub output_settings_override: Option<OutputSettings>,
+    /// Reload everything, and store a new cursor.
+    pub reset_incremental_state: Option<Switch>,
+    /// How far before the last run's start the next one looks. Default: 1h.
+    pub overlap: Option<Span>,
+    /// How long superseded versions are kept. Default: 7d.
+    pub retain: Option<Span>,
+    /// How often MERGE looks for deleted rows. Default: 24h.
+    pub sweep_every: Option<Span>,
+    /// Deletes of more than this share of the rows, and of over 100 rows, wait for review. Default: 20.
+    pub max_delete_percent: Option<f64>,
+    /// What happens when the source's columns change. Default: `evolve`.
+    pub schema_changes: Option<SchemaChanges>,
+    /// `status --check` fails when the last success is older than this.
+    pub stale_after: Option<Span>,
+    /// `false` skips the sync.
+    pub enabled: Option<Switch>,
+    /// A cron expression, or an interval such as `15m`.
+    pub schedule: Option<String>,
+    /// The schedule's time zone.
+    pub time_zone: Option<String>,
+    /// Whom to tell when the sync is paused after repeated failures.
+    pub on_failure: Option<OnFailure>,
+    /// How often a stream asks for changes. Default: 1s.
+    pub poll_interval: Option<Span>,
+
+    /// The kind of SAP object.
+    pub sap_type: Option<SapType>,
+    /// The SAP object's name.
+    pub obj: Option<String>,
+    /// The remote system or SLT configuration.
+    pub context: Option<String>,
+    /// An OData service's technical name, where the catalog does not settle it.
+    pub service: Option<String>,
+    /// Columns that are not read.
+    pub drop_columns: Option<Names>,
+    /// Overrides the source's setting.
+    pub convert_dates_to_strings: Option<Switch>,
+    /// Overrides the source's setting.
+    pub currency_decimals: Option<CurrencyDecimals>,
+    /// How changes are found. Default: from `incrementalField`.
+    pub incremental_type: Option<IncrementalType>,
+    /// The field or fields that grow when a row changes.
+    pub incremental_field: Option<Names>,
+    /// The table that holds the field, or for TWINJOIN the chain of tables that leads to it.
+    pub incremental_twin_table: Option<Names>,
+    /// Join conditions such as `VBAP-VBELN=VBAK-VBELN`, with `;` between them.
+    pub incremental_twin_mapping: Option<String>,
+    /// For CDPOS and CDHDR. Default: from TCDOB.
+    pub change_document_object: Option<String>,
+    /// Wait while SAP is short of resources. Default: on.
+    pub resource_check: Option<Switch>,
+    /// Check before every page, not only the first.
+    pub continuous_resource_check: Option<Switch>,
+    /// Accepted from Foundry; has no effect.
+    pub fetch_option: Option<FetchOption>,
+    /// The function's table to store; optional where it has one.
+    pub param_name: Option<String>,
+    /// The function's inputs, as JSON text or plain YAML.
+    #[serde(default)]
+    pub input_params: BTreeMap<String, Argument>,
+    /// A CDS view's parameters.
+    #[serde(default)]
+    pub parameters: BTreeMap<String, String>,
+    /// How many levels of foreign keys a data model follows.
+    pub depth: Option<u32>,
+    /// Whether `obj` names a transaction (the default) or a program.
+    pub program_type: Option<ProgramType>,
+    /// A report's saved selection.
+    pub selection_variant: Option<String>,
+    /// A report's ALV layout.
+    pub output_variant: Option<String>,
+    /// `spool` reads a report's printed list, as strings.
+    pub ingestion_type: Option<IngestionType>,
+    /// Filters a BEx query's result.
+    pub char_filter: Option<String>,
+    /// Free characteristics to add to a BEx query's result.
+    pub free_chars: Option<Names>,
+    /// Name a BEx query's columns by technical name.
+    pub technical_names: Option<Switch>,
+    /// How a BEx query is sliced.
+    pub bex_settings: Option<BexSettings>,
+
+    /// The entity set to read.
+    pub entity: Option<String>,
+    /// Several entity sets, by name or pattern; each gets a dataset below the sync's folder.
+    pub entities: Option<Vec<EntityEntry>>,
+    /// Names or patterns to leave out of `entities`.
+    pub exclude: Option<Names>,
+    /// The properties to read; keys are always included.
+    pub select: Option<Names>,
+    /// Navigation properties to read with each record.
+    pub expand: Option<Names>,
+    /// The first load reads only what changed since then.
+    pub start_date: Option<String>,
+    /// Read the one record with this key.
+    #[serde(default)]
+    pub key: BTreeMap<String, String>,
+    /// A CSV or Parquet file of keys to read; its other columns are passed through.
+    pub keys_from: Option<PathBuf>,
+    /// More query parameters.
+    #[serde(default)]
+    pub url_parameters: BTreeMap<String, String>,
+    /// A `$filter` that is sent as written.
+    pub odata_filter: Option<String>,
+    /// Properties to sort by, each optionally followed by `desc`.
+    pub order_by: Option<Names>,
+    /// The most records to read; SNAPSHOT only.
+    pub limit: Option<u64>,
+    /// Records to skip; SNAPSHOT only.
+    pub offset: Option<u64>,
+    /// `false` makes an empty result an error. Default: true.
+    pub allow_empty_result: Option<Switch>,
+    /// Which slices of an effective-dated entity to read. Default: `all`.
+    pub history: Option<History>,
+    /// Read the slices that are effective on this date.
+    pub as_of_date: Option<String>,
+    /// Fetch the service's metadata anew instead of using the cached copy.
+    pub refresh_metadata: Option<Switch>,
+}
+
+impl SyncConfig {
+    /// Whether any `incremental…` key is set.
+    pub fn is_incremental(&self) -> bool {
+        self.incremental_type.is_some()
+            || self.incremental_field.is_some()
+            || self.incremental_twin_table.is_some()
+            || self.incremental_twin_mapping.is_some()
+    }
+
+    pub fn overlap(&self) -> std::time::Duration {
+        self.overlap.map_or(std::time::Duration::from_secs(3600), |span| span.0)
+    }
+}
+
+/// Whether an optional switch is set and on.
+pub fn is_on(switch: Option<Switch>) -> bool {
+    switch.is_some_and(|switch| switch.0)
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema)]
+pub enum SyncType {
+    #[serde(rename = "magritte-sap-source-adapter")]
+    Sap,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "UPPERCASE")]
+pub enum TransactionType {
+    Snapshot,
+    Append,
+    Merge,
+}
+
+impl std::fmt::Display for TransactionType {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.serialize(f)
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum SapType {
+    Table,
+    InfoProvider,
+    Bex,
+    Slt,
+    Extractor,
+    Function,
+    DataModel,
+    Tcode,
+    HanaView,
+    #[serde(alias = "cds")]
+    CdsView,
+    Document,
+    RemoteTable,
+    RemoteInfoProvider,
+    RemoteBex,
+    RemoteFunction,
+}
+
+impl std::fmt::Display for SapType {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.serialize(f)
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "UPPERCASE")]
+pub enum IncrementalType {
+    Single,
+    Multiple,
+    Concatenate,
+    Cdpos,
+    Cdhdr,
+    Twin,
+    TwinJoin,
+    Request,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum SchemaChanges {
+    #[default]
+    Evolve,
+    Fail,
+}
+
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct OnFailure {
+    /// Receives a POST with the sync's name and the error.
+    pub url: String,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum FetchOption {
+    Xml,
+    Direct,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum ProgramType {
+    Tcode,
+    Program,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum IngestionType {
+    Alv,
+    Spool,
+}
+
+#[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct BexSettings {
+    /// Read the query in slices.
+    pub bex_paging: Option<Switch>,
+    /// A characteristic with more members than this is not sliced by. Default: 200; at least 2.
+    pub bex_member_limit: Option<u32>,
+}
+
+/// An entity set's name or a pattern, alone or with its own `select` and `filter`.
+#[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct EntityEntry {
+    pub name: String,
+    pub select: Option<Names>,
+    pub filter: Option<String>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum History {
+    All,
+    Current,
+}

@@ -1,0 +1,1 @@
+//! Where the next incremental run starts.

@@ -1,0 +1,1 @@
+//! The commands, projects and their YAML.

@@ -1,0 +1,1 @@
+//! What datasets hold after each kind of run.

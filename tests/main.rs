@@ -1,0 +1,9 @@
+//! End-to-end tests through the binary.
+#![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
+
+mod cli;
+mod datasets;
+mod kills;
+mod odata;
+mod support;
+mod tables;

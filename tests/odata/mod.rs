@@ -1,0 +1,1 @@
+//! OData and SuccessFactors.

@@ -1,0 +1,1 @@
+//! SAP tables and views.
