@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Argument, CurrencyDecimals, Names, OutputSettings, Span, Switch};
+use super::{Argument, CurrencyDecimals, EntityEntry, Names, OutputSettings, Span, Switch};
 
 /// What to copy, and how to keep it current.
 #[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
@@ -285,15 +285,6 @@ pub struct BexSettings {
     pub bex_paging: Option<Switch>,
     /// A characteristic with more members than this is not sliced by. Default: 200; at least 2.
     pub bex_member_limit: Option<u32>,
-}
-
-/// An entity set's name or a pattern, alone or with its own `select` and `filter`.
-#[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct EntityEntry {
-    pub name: String,
-    pub select: Option<Names>,
-    pub filter: Option<String>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema)]
