@@ -1,1 +1,10 @@
-//! What the scenarios share.
+//! What the scenarios share: a temporary project, the binary, a sandbox server and a Parquet reader.
+#![allow(dead_code, unused_imports)]
+
+mod project;
+mod rows;
+mod server;
+
+pub use project::{Output, Project};
+pub use rows::{Row, Rows};
+pub use server::{Sandbox, block_on};
