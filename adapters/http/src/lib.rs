@@ -1,1 +1,34 @@
+//! The HTTP client of every adapter: logon, TLS, proxy, cookies, retry and limits.
+//!
+//! ```text
+//! let client = Client::new(&source, &context)?.logging_for(&sync);
+//! let request = Request::get(url).retry(Retry::default().for_sync(&sync));
+//! let body = client.send(request).await?.success()?.body;
+//! ```
 
+mod cache;
+mod client;
+mod credentials;
+mod gate;
+mod redact;
+mod refusal;
+mod reply;
+mod request;
+mod retry;
+mod slots;
+mod state;
+#[cfg(test)]
+mod tests;
+mod tls;
+mod token;
+mod transport;
+
+pub use cache::Cache;
+pub use client::{Client, Options, Standing};
+pub use refusal::clear_refused_logon;
+pub use reply::{Failure, Reply, one_line};
+pub use request::Request;
+pub use reqwest::{Method, StatusCode};
+pub use retry::Retry;
+pub use token::Grant;
+pub use url::Url;

@@ -1,0 +1,379 @@
+//! A request's way to its reply: origin check, slot, logon, redirects and retries.
+
+use std::sync::{Arc, Mutex};
+use std::time::Instant;
+
+use adapter_api::config::{SourceConfig, SyncConfig, is_on};
+use adapter_api::{Context, Error, ErrorKind, Result};
+use reqwest::Method;
+use reqwest::cookie::{CookieStore, Jar};
+use reqwest::header::{AUTHORIZATION, COOKIE, HeaderMap, HeaderValue, SET_COOKIE};
+use url::Url;
+
+use crate::credentials::{Credentials, Proof, secret_header};
+use crate::gate::Gate;
+use crate::redact::Redactor;
+use crate::refusal::Refusals;
+use crate::reply::place;
+use crate::slots::Slots;
+use crate::state::{file_name, held};
+use crate::tls::Tls;
+use crate::token::{Grant, Token, Tokens};
+use crate::transport::{Transport, is_exposed, web_url};
+use crate::{Cache, Failure, Reply, Request};
+
+const CONCURRENT_REQUESTS: usize = 4;
+const MAX_CONCURRENT_REQUESTS: usize = 128;
+const MAX_REDIRECTS: usize = 5;
+
+/// Shorter cookies hold settings such as the client, not sessions.
+const SHORTEST_SESSION_COOKIE: usize = 16;
+
+/// What a reply says about the logon that the request carried.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Standing {
+    Accepted,
+    /// The token or the session has run out. The request is repeated once with a new one.
+    Expired,
+    /// For this reason. It stops every request of this user, also in later runs.
+    Refused(String),
+}
+
+/// What a kind of system does differently.
+#[derive(Default)]
+pub struct Options {
+    /// Earns the tokens, in place of what `auth` says.
+    pub grant: Option<Arc<dyn Grant>>,
+    /// Judges replies other than 2xx. Where it gives `None`, a 401 is refused (or expired, for a token that can be renewed).
+    pub standing: Option<fn(&Reply) -> Option<Standing>>,
+    /// A reply header that belongs to the session, and is sent back like a cookie.
+    pub session_header: Option<&'static str>,
+}
+
+/// The connection to one system as one user. Clones share everything.
+#[derive(Clone)]
+pub struct Client {
+    shared: Arc<Shared>,
+    trace: bool,
+    debug: bool,
+}
+
+struct Shared {
+    base: Url,
+    transport: Transport,
+    proof: Proof,
+    options: Options,
+    session: Mutex<Session>,
+    slots: Slots,
+    gate: Gate,
+    refusals: Refusals,
+    cache: Cache,
+    /// When a server has asked one request to wait, the others wait too.
+    quiet_until: Mutex<Instant>,
+}
+
+#[derive(Default)]
+struct Session {
+    cookies: Jar,
+    header: Option<HeaderValue>,
+}
+
+impl Client {
+    /// Checks the settings and reads certificate files. Contacts nobody and writes nothing.
+    pub fn new(config: &SourceConfig, context: &Context) -> Result<Self> {
+        Self::with_options(config, context, Options::default())
+    }
+
+    pub fn with_options(
+        config: &SourceConfig,
+        context: &Context,
+        options: Options,
+    ) -> Result<Self> {
+        let base = web_url(&config.url, "url")?;
+        let limit = config.max_concurrent_requests.unwrap_or(CONCURRENT_REQUESTS);
+        if !(1..=MAX_CONCURRENT_REQUESTS).contains(&limit) {
+            let message =
+                format!("maxConcurrentRequests must be from 1 to {MAX_CONCURRENT_REQUESTS}");
+            return Err(Error::config(message).key("maxConcurrentRequests"));
+        }
+        let mut redactor = Redactor::default();
+        let Credentials { proof, user, secret } =
+            Credentials::new(config, options.grant.clone(), &mut redactor)?;
+        let token_url =
+            if let Proof::Token(tokens) = &proof { Some(tokens.grant.token_url()) } else { None };
+        if let Some(url) =
+            [Some(&base), token_url].into_iter().flatten().find(|url| is_exposed(url))
+        {
+            tracing::warn!(
+                "source {}: {} is plain HTTP, so the logon and the data cross the network unencrypted",
+                context.name,
+                url.origin().ascii_serialization()
+            );
+        }
+        let tls = Tls::new(config, &context.project_dir, &base)?;
+        let secret = secret + &hex::encode(&tls.identity);
+
+        let system = context.sandbox.clone().unwrap_or_else(|| base.origin().ascii_serialization());
+        let text = |value: &Option<String>| value.clone().unwrap_or_default();
+        let logon = file_name(&[&system, &text(&config.client), &text(&config.company_id), &user]);
+        let service = &base[url::Position::BeforePath..];
+        let cache = file_name(&[&logon, &context.name, service, &text(&config.language)]);
+        let locks = context.state_dir.join("requests").join(file_name(&[&system]));
+        let shared = Shared {
+            transport: Transport::new(config, context, tls, redactor)?,
+            gate: Gate::new(locks.join(format!("logon-{logon}"))),
+            slots: Slots::new(locks, limit),
+            refusals: Refusals::new(context, &logon, secret.into()),
+            cache: Cache::new(context.state_dir.join("cache").join(cache)),
+            session: Mutex::default(),
+            quiet_until: Mutex::new(Instant::now()),
+            base,
+            proof,
+            options,
+        };
+        Ok(Self { shared: Arc::new(shared), trace: false, debug: false })
+    }
+
+    /// A clone that logs its requests as the sync's `traceLogging` and `debugLogging` ask.
+    #[must_use]
+    pub fn logging_for(&self, sync: &SyncConfig) -> Self {
+        let debug = is_on(sync.debug_logging);
+        Self { shared: self.shared.clone(), trace: debug || is_on(sync.trace_logging), debug }
+    }
+
+    /// The source's URL. Requests may go to any path of its origin.
+    pub fn base(&self) -> &Url {
+        &self.shared.base
+    }
+
+    /// `maxConcurrentRequests`.
+    pub fn concurrency(&self) -> usize {
+        self.shared.slots.limit()
+    }
+
+    pub fn cache(&self) -> &Cache {
+        &self.shared.cache
+    }
+
+    /// Text that came from the server, without the secrets that it may echo.
+    pub fn redact(&self, text: &str) -> String {
+        self.shared.transport.redactor.redact(text)
+    }
+
+    /// Returns the last reply whatever its status, except that a refused logon is a failure.
+    ///
+    /// The future holds a slot while it waits for the server: keep polling it, or spawn it.
+    pub async fn send(&self, request: Request) -> Result<Reply, Failure> {
+        let mut retries = 0;
+        let mut sent_before = false;
+        loop {
+            if request.retry.is_some() {
+                let quiet_until = *held(&self.shared.quiet_until);
+                if quiet_until > Instant::now() {
+                    tokio::time::sleep_until(quiet_until.into()).await;
+                }
+            }
+            let outcome = self.follow(request.clone()).await;
+            sent_before |= outcome.as_ref().map_or_else(|failure| failure.maybe_sent, |_| true);
+            let retry = request.retry.as_ref().filter(|_| !(request.writes && sent_before));
+            let Some(wait) = retry.and_then(|retry| retry.wait(&outcome, retries)) else {
+                return outcome.map_err(|failure| Failure { maybe_sent: sent_before, ..failure });
+            };
+            let problem = match outcome {
+                Ok(reply) => {
+                    if reply.status == 429 {
+                        let mut quiet_until = held(&self.shared.quiet_until);
+                        *quiet_until = (*quiet_until).max(Instant::now() + wait);
+                    }
+                    reply.error().message
+                }
+                Err(failure) => failure.error.message,
+            };
+            tracing::warn!("{problem}; trying again in {wait:.1?}");
+            tokio::time::sleep(wait).await;
+            retries += 1;
+        }
+    }
+
+    /// Follows redirects within the source's origin.
+    async fn follow(&self, mut request: Request) -> Result<Reply, Failure> {
+        let origin = self.shared.base.origin();
+        let mut maybe_sent = false;
+        for _ in 0..=MAX_REDIRECTS {
+            if request.url.origin() != origin || !request.url.username().is_empty() {
+                let (from, to) = (origin.ascii_serialization(), self.redact(&place(&request.url)));
+                let error = Error::source(format!("{from} points to {to}, which is another origin"))
+                    .remedy("Credentials go only to the source's own. If that is the right address, put it in the source's url.");
+                return Err(Failure { error, maybe_sent });
+            }
+            let reply = self.logged_on(&request).await?;
+            let repeats = matches!(reply.status.as_u16(), 307 | 308);
+            let moved = matches!(reply.status.as_u16(), 301..=303) && request.method == Method::GET;
+            let target =
+                reply.header("location").and_then(|location| request.url.join(location).ok());
+            match target {
+                Some(target) if (repeats || moved) && !request.writes => request.url = target,
+                _ => return Ok(reply),
+            }
+            maybe_sent = true;
+        }
+        let message = format!("{} redirects in a circle", self.redact(&place(&request.url)));
+        Err(Failure::maybe_sent(Error::source(message).remedy("Check the source's url.")))
+    }
+
+    async fn logged_on(&self, request: &Request) -> Result<Reply, Failure> {
+        let shared = &*self.shared;
+        if let Some(authorization) = &request.caller {
+            return self.as_caller(request, authorization.expose()).await;
+        }
+        let mut renewed = false;
+        let _slot = shared.slots.take().await.map_err(Failure::not_sent)?;
+        loop {
+            let mut turn = shared.gate.enter().await.map_err(Failure::not_sent)?;
+            shared.refusals.check().map_err(Failure::not_sent)?;
+            let headers = self.logon_headers(&request.url).await.map_err(Failure::not_sent)?;
+            let authorization = headers.get(AUTHORIZATION).cloned();
+            let started = Instant::now();
+            let response = shared.transport.start(request, headers).await;
+            let response =
+                response.inspect_err(|failure| self.log(request, Err(failure), started))?;
+            self.keep_session(response.headers(), &request.url);
+            if response.status().is_success() {
+                shared.gate.open();
+                if turn.take().is_some() {
+                    shared.refusals.forget_earlier_secret();
+                }
+            }
+            let reply = shared.transport.finish(request, response).await;
+            self.log(request, reply.as_ref(), started);
+            let reply = reply?;
+            match self.standing(&reply) {
+                Standing::Accepted => {
+                    // Other failures may come from a proxy, or from before the logon was looked at.
+                    if matches!(reply.status.as_u16(), 400 | 403 | 500) {
+                        shared.gate.open();
+                    }
+                    return Ok(reply);
+                }
+                Standing::Expired if !renewed => {
+                    renewed = true;
+                    *held(&shared.session) = Session::default();
+                    if let (Proof::Token(tokens), Some(used)) = (&shared.proof, &authorization) {
+                        tokens.expire(used).await;
+                    }
+                }
+                Standing::Expired => return Err(Failure::not_sent(self.refused(reply.summary()))),
+                Standing::Refused(reason) => return Err(Failure::not_sent(self.refused(reason))),
+            }
+        }
+    }
+
+    async fn as_caller(&self, request: &Request, authorization: &str) -> Result<Reply, Failure> {
+        let transport = &self.shared.transport;
+        let value = secret_header(authorization).map_err(Failure::not_sent)?;
+        transport.redactor.add_passing(authorization.rsplit(' ').next().unwrap_or(authorization));
+        let _slot = self.shared.slots.take().await.map_err(Failure::not_sent)?;
+        let reply = self.exchange(request, HeaderMap::from_iter([(AUTHORIZATION, value)])).await?;
+        if reply.status == 401 {
+            let message = format!("the caller's logon was refused: {}", reply.summary());
+            return Err(Failure::not_sent(Error::new(ErrorKind::Logon, message)));
+        }
+        Ok(reply)
+    }
+
+    async fn exchange(&self, request: &Request, headers: HeaderMap) -> Result<Reply, Failure> {
+        let transport = &self.shared.transport;
+        let started = Instant::now();
+        let reply =
+            async { transport.finish(request, transport.start(request, headers).await?).await };
+        let reply = reply.await;
+        self.log(request, reply.as_ref(), started);
+        reply
+    }
+
+    fn standing(&self, reply: &Reply) -> Standing {
+        let judge = self.shared.options.standing.filter(|_| !reply.status.is_success());
+        judge.and_then(|judge| judge(reply)).unwrap_or_else(|| match &self.shared.proof {
+            _ if reply.status != 401 => Standing::Accepted,
+            Proof::Token(_) => Standing::Expired,
+            _ => Standing::Refused(reply.summary()),
+        })
+    }
+
+    fn refused(&self, reason: String) -> Error {
+        self.shared.gate.close();
+        *held(&self.shared.session) = Session::default();
+        self.shared.refusals.record(self.redact(&reason))
+    }
+
+    async fn logon_headers(&self, url: &Url) -> Result<HeaderMap> {
+        let mut headers = HeaderMap::new();
+        match &self.shared.proof {
+            Proof::None => None,
+            Proof::Header(name, value) => headers.insert(name, value.clone()),
+            Proof::Token(tokens) => headers.insert(AUTHORIZATION, self.token(tokens).await?),
+        };
+        let session = held(&self.shared.session);
+        headers.extend(session.cookies.cookies(url).map(|cookies| (COOKIE, cookies)));
+        if let (Some(name), Some(value)) = (self.shared.options.session_header, &session.header) {
+            headers.insert(name, value.clone());
+        }
+        Ok(headers)
+    }
+
+    fn keep_session(&self, headers: &HeaderMap, url: &Url) {
+        let mut session = held(&self.shared.session);
+        session.cookies.set_cookies(&mut headers.get_all(SET_COOKIE).iter(), url);
+        if let Some(value) = self.shared.options.session_header.and_then(|name| headers.get(name)) {
+            session.header = Some(value.clone());
+        }
+        let cookies = headers.get_all(SET_COOKIE).iter().filter_map(|cookie| cookie.to_str().ok());
+        cookies
+            .filter_map(|cookie| Some(cookie.split(';').next()?.split_once('=')?.1))
+            .filter(|value| value.len() >= SHORTEST_SESSION_COOKIE)
+            .for_each(|value| self.shared.transport.redactor.add_passing(value));
+    }
+
+    async fn token(&self, tokens: &Tokens) -> Result<HeaderValue> {
+        let mut current = tokens.current.lock().await;
+        if let Some(token) = current.as_ref().filter(|token| !token.is_due()) {
+            return Ok(token.header.clone());
+        }
+        // The request that held the lock before this one may have been refused.
+        self.shared.refusals.check()?;
+        let form = tokens.grant.form(current.is_some())?;
+        for (_, assertion) in form.iter().filter(|(name, _)| name.ends_with("assertion")) {
+            self.shared.transport.redactor.add_passing(assertion);
+        }
+        let asked_at = Instant::now();
+        let reply = self.exchange(&tokens.request(&form), HeaderMap::new()).await?;
+        match reply.status.as_u16() {
+            200..300 => Ok(current.insert(Token::from_reply(&reply, asked_at)?).header.clone()),
+            400 | 401 | 403 => {
+                Err(self.refused(format!("{}. {}", reply.error().message, tokens.grant.advice())))
+            }
+            500.. => Err(Error { kind: ErrorKind::Unavailable, ..reply.error() }),
+            _ => Err(reply.error().remedy("Check tokenUrl.")),
+        }
+    }
+
+    /// Bodies and header values are never logged, but for the text of an error reply under `debugLogging`.
+    fn log(&self, request: &Request, outcome: Result<&Reply, &Failure>, started: Instant) {
+        if !self.trace && !tracing::enabled!(tracing::Level::DEBUG) {
+            return;
+        }
+        let result = match outcome {
+            Ok(reply) if self.debug && !reply.status.is_success() => reply.summary(),
+            Ok(reply) => format!("HTTP {}, {} bytes", reply.status.as_u16(), reply.body.len()),
+            Err(failure) => failure.error.message.clone(),
+        };
+        let label = request.label.as_ref().map(|label| format!(" ({label})")).unwrap_or_default();
+        let target = self.redact(&format!("{}{label}", request.url));
+        let line = format!("{} {target}: {result} in {:.1?}", request.method, started.elapsed());
+        if self.trace {
+            tracing::info!("{line}");
+        } else {
+            tracing::debug!("{line}");
+        }
+    }
+}
