@@ -12,10 +12,7 @@ pub enum Error {
     #[error("sandbox: cannot use {}: {cause}", path.display())]
     File { path: PathBuf, cause: String },
     #[error("sandbox: cannot listen on {address}: {cause}")]
-    Listen {
-        address: std::net::SocketAddr,
-        cause: std::io::Error,
-    },
+    Listen { address: std::net::SocketAddr, cause: std::io::Error },
     #[error("sandbox: {0}")]
     Database(#[from] rusqlite::Error),
     #[error("sandbox: {0}")]

@@ -1,11 +1,21 @@
 //! Simulated source systems, served over their real protocols. See `docs/sandbox.md`.
 
+mod control;
+mod counters;
 mod error;
+mod faults;
+mod host;
+mod http;
+mod random;
+mod sap;
 mod server;
 pub mod settings;
+#[cfg(test)]
+mod tests;
 
 use std::net::{Ipv4Addr, SocketAddr};
 use std::path::{Path, PathBuf};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use serde::{Deserialize, Serialize};
 use url::Url;
@@ -25,7 +35,7 @@ const DEFAULT_SYSTEM: &str = "erp";
 /// One server runs for each system and settings, until the process ends. Its data is kept in `state_dir`.
 pub async fn resolve(url: &Url, state_dir: &Path) -> Result<Url> {
     type Identity = (PathBuf, String, Settings);
-    static RUNNING: tokio::sync::Mutex<Vec<(Identity, Url)>> =
+    static RUNNING: tokio::sync::Mutex<Vec<(Identity, Server)>> =
         tokio::sync::Mutex::const_new(Vec::new());
 
     let system = system_name(url.host_str().unwrap_or_default())?;
@@ -33,12 +43,12 @@ pub async fn resolve(url: &Url, state_dir: &Path) -> Result<Url> {
     let identity = (state_dir.to_owned(), system.clone(), settings.clone());
     let mut running = RUNNING.lock().await;
     let mut resolved = match running.iter().find(|(known, _)| *known == identity) {
-        Some((_, root)) => root.clone(),
+        Some((_, server)) => server.url().clone(),
         None => {
             let listen = SocketAddr::from((Ipv4Addr::LOCALHOST, 0));
             let server = Server::start(listen, state_dir, &system, settings).await?;
-            let root = server.detach();
-            running.push((identity, root.clone()));
+            let root = server.url().clone();
+            running.push((identity, server));
             root
         }
     };
@@ -88,10 +98,18 @@ pub struct Changed {
 /// Changes an object's rows as an application would, in one transaction. Blocks; safe beside running servers.
 pub fn change(state_dir: &Path, object: &str, changes: Changes) -> Result<Changed> {
     let system = system_name(changes.system.as_deref().unwrap_or(DEFAULT_SYSTEM))?;
-    Err(Error::Usage(format!(
-        "{system} in {} has no table {object}",
-        state_dir.display()
-    )))
+    let store = sap::store::Store::open(state_dir, &system, &Settings::from_query("")?)?;
+    store.with(|database| {
+        database.begin()?;
+        let now = sap::Moment::remembered(database)?;
+        let changed = sap::model::change(database, now, object, &changes)?;
+        database.end(true).map(|()| changed)
+    })
+}
+
+/// Nothing here is left half-changed by a panic, so a poisoned lock is still good.
+fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// The name becomes a file name, so it is kept plain.

@@ -45,7 +45,7 @@ pub struct Settings {
     pub cell_latency: Duration,
     /// Faults as KIND (always), KIND:3 (third request), KIND:3- (from the third) or KIND:0.1 (a share)
     ///
-    /// Kinds: html, login-page, down, dump, cut, oversized, drop, delay.
+    /// Kinds: html, login-page, down, dump, cut, truncated, oversized, drop, delay.
     #[arg(long, value_delimiter = ',')]
     pub faults: Vec<Fault>,
     /// Count and hit only requests whose function or path holds this text
@@ -127,6 +127,7 @@ pub enum OptionsJoin {
 #[derive(ValueEnum, Clone, Copy, Debug, PartialEq)]
 pub enum JsonNumbers {
     Number,
+    All,
     Text,
     Abap,
 }
@@ -179,6 +180,7 @@ pub enum FaultKind {
     Down,
     Dump,
     Cut,
+    Truncated,
     Oversized,
     Drop,
     Delay,
@@ -205,7 +207,7 @@ impl FromStr for Fault {
     fn from_str(text: &str) -> Result<Self, String> {
         let (kind, when) = text.split_once(':').unwrap_or((text, "1-"));
         let kind = FaultKind::from_str(kind, true).map_err(
-            |_| "the kinds are html, login-page, down, dump, cut, oversized, drop, delay and none",
+            |_| "the kinds are html, login-page, down, dump, cut, truncated, oversized, drop, delay and none",
         )?;
         let when = if let Some(first) = when.strip_suffix('-') {
             first.parse().ok().map(When::From)
@@ -246,10 +248,8 @@ pub(crate) fn lists(names: &[String], name: &str) -> bool {
 
 fn matches(command: Command, query: &str) -> Result<clap::ArgMatches> {
     let letters = |name: &str| name.replace(['-', '_'], "").to_lowercase();
-    let known: Vec<&str> = command
-        .get_arguments()
-        .filter_map(|argument| argument.get_long())
-        .collect();
+    let known: Vec<&str> =
+        command.get_arguments().filter_map(|argument| argument.get_long()).collect();
     let mut flags = Vec::new();
     for (name, value) in url::form_urlencoded::parse(query.as_bytes()) {
         let name = if name == "size" { "rows" } else { &name };

@@ -1,0 +1,92 @@
+//! One named system as the network sees it: its settings, latency, faults and counters.
+
+use std::io::Write;
+use std::path::Path;
+use std::sync::{Arc, Mutex};
+
+use axum::response::Response;
+use flate2::Compression;
+use flate2::write::GzEncoder;
+use tokio::task::spawn_blocking;
+use tokio::time::{Instant, sleep};
+
+use crate::counters::Counters;
+use crate::faults::{self, Schedule};
+use crate::http::{Reply, Request};
+use crate::settings::FaultKind;
+use crate::{Error, Result, Settings, locked, sap};
+
+pub(crate) struct Host {
+    pub sap: sap::System,
+    pub counters: Counters,
+    settings: Mutex<Arc<Settings>>,
+    schedule: Mutex<Schedule>,
+}
+
+impl Host {
+    pub fn open(state_dir: &Path, name: &str, settings: Settings) -> Result<Self> {
+        Ok(Self {
+            sap: sap::System::open(state_dir, name, &settings)?,
+            counters: Counters::default(),
+            schedule: Mutex::new(Schedule::new(&settings)),
+            settings: Mutex::new(Arc::new(settings)),
+        })
+    }
+
+    pub fn settings(&self) -> Arc<Settings> {
+        locked(&self.settings).clone()
+    }
+
+    /// Applies a query of settings, and starts counting requests for faults anew.
+    pub fn reconfigure(&self, query: &str) -> Result<()> {
+        let mut settings = locked(&self.settings);
+        let changed = settings.with_query(query)?;
+        if changed.rows != settings.rows {
+            return Err(Error::Usage("rows is fixed when a system is made".into()));
+        }
+        self.sap.adopt(&changed)?;
+        *locked(&self.schedule) = Schedule::new(&changed);
+        *settings = Arc::new(changed);
+        Ok(())
+    }
+
+    pub async fn answer(self: Arc<Self>, request: Request) -> Result<Response> {
+        let started = Instant::now();
+        let settings = self.settings();
+        let fault = locked(&self.schedule).next(&settings, &request);
+        let _in_flight = self.counters.request(fault != FaultKind::None);
+        let reply = match faults::intercept(fault) {
+            Some(reply) => reply,
+            None => {
+                let (host, settings) = (self.clone(), settings.clone());
+                spawn_blocking(move || host.work(&request, &settings, fault)).await??
+            }
+        };
+        // The time really spent counts towards the latency, so a busy machine does not add to it.
+        let cells = u32::try_from(reply.cells).unwrap_or(u32::MAX);
+        let mut due = settings.latency.saturating_add(settings.cell_latency.saturating_mul(cells));
+        if fault == FaultKind::Delay {
+            due = due.saturating_add(settings.fault_delay);
+        }
+        if let Some(rest) = due.checked_sub(started.elapsed()) {
+            sleep(rest).await;
+        }
+        self.counters.sent(reply.body.len());
+        Ok(faults::send(reply, fault))
+    }
+
+    fn work(&self, request: &Request, settings: &Settings, fault: FaultKind) -> Result<Reply> {
+        let mut reply =
+            self.sap.answer(request, settings, &self.counters, fault == FaultKind::Dump)?;
+        let accepted =
+            request.header("accept-encoding").is_some_and(|codings| codings.contains("gzip"));
+        if settings.gzip && accepted && fault != FaultKind::Oversized {
+            let mut encoder = GzEncoder::new(Vec::new(), Compression::fast());
+            if let Ok(packed) = encoder.write_all(&reply.body).and_then(|()| encoder.finish()) {
+                reply.body = packed;
+                reply.headers.push(("content-encoding", "gzip".into()));
+            }
+        }
+        Ok(reply)
+    }
+}

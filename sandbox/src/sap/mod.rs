@@ -1,0 +1,122 @@
+//! An SAP system: its data, its logon and the HTTP services in front of its function modules.
+
+mod addon;
+mod call;
+mod clock;
+mod decimal;
+pub mod dictionary;
+mod functions;
+mod logon;
+pub mod model;
+mod reader;
+mod soap;
+pub mod store;
+mod value;
+mod xml;
+
+use std::cell::Cell;
+use std::path::Path;
+
+use axum::http::StatusCode;
+
+pub use clock::Moment;
+
+use crate::counters::Counters;
+use crate::http::{Reply, Request};
+use crate::{Result, Settings};
+use logon::Logons;
+use store::{Database, Store};
+
+/// A service gets the requests whose path starts with its own, after logon, and the rest of that path.
+type Service = fn(&Session, &Request, &str) -> Reply;
+
+const SERVICES: &[(&str, Service)] =
+    &[("/sap/palantir", addon::serve), ("/sap/bc/soap/rfc", soap::serve)];
+
+pub struct System {
+    /// The three-character system ID.
+    id: String,
+    pub store: Store,
+    pub logons: Logons,
+}
+
+/// What a service or a function module sees of one request.
+pub struct Session<'a> {
+    pub system_id: &'a str,
+    pub client: String,
+    pub user: String,
+    pub language: char,
+    pub settings: &'a Settings,
+    pub database: &'a Database,
+    counters: &'a Counters,
+    /// A fault has chosen this request to end in a runtime error.
+    dumps: bool,
+    cells: Cell<u64>,
+}
+
+impl Session<'_> {
+    pub fn now(&self) -> Moment {
+        Moment::now(self.settings)
+    }
+
+    /// Reports rows that the reply will hold, for the counters and for `cell-latency`.
+    pub fn returned(&self, object: &str, rows: usize, columns: usize) {
+        let cells = (rows * columns) as u64;
+        self.cells.set(self.cells.get() + cells);
+        self.counters.read(object, rows as u64, cells);
+    }
+}
+
+impl System {
+    pub fn open(state_dir: &Path, name: &str, settings: &Settings) -> Result<Self> {
+        let letters = name.replace('-', "").to_uppercase();
+        let system = Self {
+            id: format!("{letters:0<3.3}"),
+            store: Store::open(state_dir, name, settings)?,
+            logons: Logons::default(),
+        };
+        system.adopt(settings)?;
+        Ok(system)
+    }
+
+    pub fn adopt(&self, settings: &Settings) -> Result<()> {
+        self.store.with(|database| clock::remember(database, settings))
+    }
+
+    pub fn answer(
+        &self,
+        request: &Request,
+        settings: &Settings,
+        counters: &Counters,
+        dumps: bool,
+    ) -> Result<Reply> {
+        let routed = SERVICES.iter().find_map(|(path, service)| {
+            let rest = request.path.strip_prefix(path)?;
+            (rest.is_empty() || rest.starts_with(['/', ';'])).then_some((service, rest))
+        });
+        let Some((service, rest)) = routed else {
+            return Ok(Reply::page(StatusCode::NOT_FOUND, "Service cannot be reached"));
+        };
+        let logon = match self.logons.check(&self.id, request, counters) {
+            Ok(logon) => logon,
+            Err(refusal) => return Ok(refusal),
+        };
+        self.store.with(|database| {
+            let session = Session {
+                system_id: &self.id,
+                client: logon.client,
+                user: crate::USER.to_owned(),
+                language: logon.language,
+                settings,
+                database,
+                counters,
+                dumps,
+                cells: Cell::new(0),
+            };
+            let mut reply = service(&session, request, rest);
+            reply.cells = session.cells.get();
+            reply.headers.extend(logon.cookies.into_iter().map(|cookie| ("set-cookie", cookie)));
+            Ok(reply)
+        })
+    }
+}
