@@ -116,6 +116,7 @@ pub enum Unsorted {
     Random,
     Lowest,
     Highest,
+    Stored,
 }
 
 #[derive(ValueEnum, Clone, Copy, Debug, PartialEq)]

@@ -149,11 +149,12 @@ impl Reader {
             0 => (affordable.min(MOST_UNCAPPED_ROWS), MOST_UNCAPPED_ROWS + 1),
             _ => (affordable, count),
         };
+        let choice = if sorted { Unsorted::Stored } else { settings.unsorted };
         let sql = format!(
             "SELECT {} FROM \"{}\" WHERE {condition} ORDER BY {} LIMIT {limit} OFFSET {skips}",
             quoted(columns.iter().map(|column| column.field)),
             table.name,
-            order(table, if sorted { Unsorted::Lowest } else { settings.unsorted }),
+            order(table, choice),
         );
         let mut statement = session.database.prepare(&sql)?;
         let mut rows = statement.query(params_from_iter(parameters))?;
@@ -184,7 +185,7 @@ impl Reader {
             let closing = if delimited && line == delimiter { 0 } else { delimiter.len() };
             lines.push(line[..line.len() - closing].to_owned());
         }
-        if !sorted {
+        if choice != Unsorted::Stored {
             Random::unseeded().shuffle(&mut lines);
         }
         Ok(lines)
@@ -239,7 +240,7 @@ fn order(table: &Definition, choice: Unsorted) -> String {
     let key = quoted(table.key());
     match choice {
         Unsorted::Random => "random()".into(),
-        Unsorted::Lowest => key,
+        Unsorted::Lowest | Unsorted::Stored => key,
         Unsorted::Highest => key.replace(',', " DESC,") + " DESC",
     }
 }

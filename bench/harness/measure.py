@@ -1,0 +1,38 @@
+"""The time and memory of one process."""
+
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+
+@dataclass(frozen=True)
+class Usage:
+    wall: float
+    cpu: float
+    mebibytes: float
+    stdout: str
+
+    def __str__(self) -> str:
+        return f"{self.wall:.2f} s, {self.cpu:.2f} CPU s, {self.mebibytes:.0f} MiB"
+
+
+def measure(*command: str | Path, cwd: Path | None = None) -> Usage:
+    """Runs the command, whose first word is a path. Ends the benchmark if it fails."""
+    launcher = [sys.executable, "-I", "-S", str(Path(__file__).with_name("launch.py"))]
+    words = [str(word) for word in command]
+    with tempfile.NamedTemporaryFile("r") as report:
+        done = subprocess.run(
+            [*launcher, report.name, *words], cwd=cwd, capture_output=True, text=True, check=False
+        )
+        if done.returncode:
+            sys.exit(f"{' '.join(words)} failed:\n{done.stdout}{done.stderr}")
+        wall, cpu, mebibytes = map(float, report.read().split())
+    return Usage(wall, cpu, mebibytes, done.stdout)
+
+
+def best(runs: Iterable[Usage]) -> Usage:
+    """The quickest run, which other work on the machine disturbed least."""
+    return min(runs, key=lambda usage: usage.wall)

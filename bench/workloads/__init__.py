@@ -1,0 +1,1 @@
+"""Each module here is a workload: its `run(bench)` yields figures."""

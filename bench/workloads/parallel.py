@@ -1,0 +1,41 @@
+"""What parallel requests gain, and what splitting wastes, where the server sets the pace."""
+
+from collections.abc import Iterator
+
+from harness import items
+from harness.bench import Bench
+from harness.figures import Figure, at_least, at_most
+from harness.server import ADD_ON, serve
+
+COLUMNS = 60
+SKEWED = "ZSKEWED"
+SYSTEMS = {
+    "sorted": "reader=3&unsorted=random",
+    "unsorted, any rows first": "reader=1&unsorted=random",
+    "unsorted, lowest keys first": "reader=1&unsorted=lowest",
+}
+
+
+def skewed_number(orders: int) -> str:
+    """Nine orders in ten are consecutive. The others lie evenly over 1,000 times that span."""
+    dense = orders * 9 // 10
+    return f"iif(doc < {dense}, 2 * ({400 * dense} + doc), 2 * (doc - {dense}) * 9000 + 1)"
+
+
+def run(bench: Bench) -> Iterator[Figure]:
+    rows = bench.rows(items.ROWS)
+    with serve(bench.agent, items.prepare(bench)) as server:
+        items.derive(server, SKEWED, rows, skewed_number(rows // items.ITEMS_IN_ORDER))
+        for system, settings in SYSTEMS.items():
+            server.configure(f"{settings}&cell-latency=1us")
+            for keys, table in (("Even keys", items.TABLE), ("Skewed keys", SKEWED)):
+                seconds, cells = [], []
+                for requests in (1, 4):
+                    server.reset_counters()
+                    project = bench.table_project(server.url + ADD_ON, table, requests)
+                    seconds.append(project.first_load(rows).wall)
+                    cells.append(server.served(table)["cells"])
+                one, four = seconds
+                times = f"{one:.1f} s, {four:.1f} s"
+                yield at_least(f"{keys}, {system}: 4 requests against 1", one / four, 3, note=times)
+                yield at_most("… cells on the wire", max(cells) / (rows * COLUMNS), 1.3)
