@@ -1,1 +1,26 @@
+//! Parquet files under a Delta log. The only crate that knows either format.
+//!
+//! Everything here blocks. A [`Snapshot`] is a version as anyone may read it; a [`Dataset`] holds the
+//! lock, stages files and commits them.
 
+mod commit;
+mod compact;
+mod disk;
+pub mod failpoint;
+mod file;
+mod folder;
+mod location;
+mod log;
+mod retention;
+mod shape;
+mod stage;
+
+pub use commit::{Commit, Dataset};
+pub use file::{Bound, DataFile, FileSize, Writer, bounds_of, pack};
+pub use location::Location;
+pub use log::{HistoryEntry, Snapshot};
+pub use shape::Shape;
+pub use stage::Stage;
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,84 @@
+//! File operations that say where they failed, and that are durable when they return.
+
+use std::fs::{self, File};
+use std::io::{self, ErrorKind, Write};
+use std::path::Path;
+
+use adapter_api::{Error, Result};
+
+pub trait At<T> {
+    /// Names the file in the error.
+    fn at(self, path: &Path) -> Result<T>;
+}
+
+impl<T, E: std::error::Error + 'static> At<T> for std::result::Result<T, E> {
+    fn at(self, path: &Path) -> Result<T> {
+        self.map_err(|cause| {
+            let first: &(dyn std::error::Error + 'static) = &cause;
+            let io = std::iter::successors(Some(first), |error| error.source())
+                .find_map(|error| error.downcast_ref::<io::Error>());
+            let error = Error::storage(io.map_or(cause.to_string(), io::Error::to_string));
+            let error = error.within(path.display());
+            match io.map(io::Error::kind) {
+                Some(
+                    ErrorKind::StorageFull | ErrorKind::QuotaExceeded | ErrorKind::FileTooLarge,
+                ) => error.remedy("Free some disk space and run again; nothing is lost."),
+                Some(ErrorKind::PermissionDenied | ErrorKind::ReadOnlyFilesystem) => {
+                    error.remedy("Give this user access, or choose another `dataset`.")
+                }
+                _ => error,
+            }
+        })
+    }
+}
+
+/// Syncs a file's content, or a folder's entries.
+pub fn sync(path: &Path) -> Result<()> {
+    File::open(path).and_then(|file| file.sync_all()).at(path)
+}
+
+pub fn create_dir(path: &Path) -> Result<()> {
+    if path.is_dir() {
+        return Ok(());
+    }
+    let parent = path.parent().unwrap_or(path);
+    if !parent.exists() {
+        create_dir(parent)?;
+    }
+    fs::create_dir_all(path).at(path)?;
+    sync(parent)
+}
+
+pub fn write(path: &Path, content: &[u8]) -> Result<()> {
+    // A crash may have left this name linked to a published file, which must not be truncated.
+    remove(path)?;
+    let mut file = File::create_new(path).at(path)?;
+    file.write_all(content).and_then(|()| file.sync_all()).at(path)
+}
+
+/// Links `from` to `to`, and says whether `to` is new.
+pub fn link(from: &Path, to: &Path) -> Result<bool> {
+    match fs::hard_link(from, to) {
+        Err(error) if error.kind() == ErrorKind::AlreadyExists => Ok(false),
+        Err(error) if error.kind() == ErrorKind::NotFound => Err(error).at(from),
+        outcome => outcome.map(|()| true).at(to),
+    }
+}
+
+pub fn remove(path: &Path) -> Result<()> {
+    match fs::remove_file(path) {
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
+        outcome => outcome.at(path),
+    }
+}
+
+/// The names in a folder; none if it does not exist.
+pub fn list(path: &Path) -> Result<Vec<String>> {
+    match fs::read_dir(path) {
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(Vec::new()),
+        entries => entries
+            .at(path)?
+            .map(|entry| Ok(entry.at(path)?.file_name().to_string_lossy().into_owned()))
+            .collect(),
+    }
+}

@@ -1,0 +1,101 @@
+//! Checkpoints: a version's actions in one Parquet file, so that opening replays few entries.
+//!
+//! They carry no tombstones. Retention finds superseded files in the entries as they expire, so a
+//! checkpoint's size follows the live files and not the number of commits.
+
+use std::fs::{self, File};
+use std::path::Path;
+use std::sync::Arc;
+
+use adapter_api::Result;
+use arrow_schema::{DataType, Field, Schema};
+use parquet::arrow::arrow_reader::ParquetRecordBatchReaderBuilder;
+use parquet::arrow::{ArrowWriter, ProjectionMask};
+use parquet::basic::Compression;
+use parquet::file::properties::WriterProperties;
+
+use super::actions::{self, Action};
+use crate::disk::{self, At};
+use crate::failpoint;
+
+pub const INTERVAL: u64 = 10;
+
+/// Writes the checkpoint and returns its file's name.
+pub fn write(log: &Path, version: u64, actions: &[Action]) -> Result<String> {
+    let name = format!("{version:020}.checkpoint.parquet");
+    let path = log.join(&name);
+    let schema = Arc::new(schema());
+    let mut decoder = arrow_json::ReaderBuilder::new(schema.clone()).build_decoder()?;
+    let properties = WriterProperties::builder().set_compression(Compression::SNAPPY).build();
+    let mut writer = ArrowWriter::try_new(Vec::new(), schema, Some(properties)).at(&path)?;
+    for chunk in actions.chunks(1024) {
+        decoder.serialize(chunk)?;
+        if let Some(batch) = decoder.flush()? {
+            writer.write(&batch).at(&path)?;
+        }
+    }
+    let replace = |target: &Path, content: &[u8]| {
+        let draft = log.join(".checkpoint.tmp");
+        disk::write(&draft, content)?;
+        fs::rename(&draft, target).at(target)?;
+        disk::sync(log)
+    };
+    replace(&path, &writer.into_inner().at(&path)?)?;
+    failpoint::pass("checkpoint-written");
+    let hint = serde_json::json!({"version": version, "size": actions.len()});
+    replace(&log.join("_last_checkpoint"), hint.to_string().as_bytes())?;
+    Ok(name)
+}
+
+pub fn read(path: &Path) -> Result<Vec<Action>> {
+    let builder = ParquetRecordBatchReaderBuilder::try_new(File::open(path).at(path)?).at(path)?;
+    let wanted = ["protocol", "metaData", "txn", "add.path", "add.size", "add.stats"];
+    let projection = ProjectionMask::columns(builder.parquet_schema(), wanted);
+    let mut json = arrow_json::LineDelimitedWriter::new(Vec::new());
+    for batch in builder.with_projection(projection).build().at(path)? {
+        json.write(&batch.at(path)?).at(path)?;
+    }
+    actions::parse(&json.into_inner()).at(path)
+}
+
+fn schema() -> Schema {
+    let of = |kind: DataType| move |name: &str| Field::new(name, kind.clone(), true);
+    let (text, long, int, flag) =
+        (of(DataType::Utf8), of(DataType::Int64), of(DataType::Int32), of(DataType::Boolean));
+    let map = |name| {
+        Field::new_map(
+            name,
+            "key_value",
+            text("key").with_nullable(false),
+            text("value"),
+            false,
+            true,
+        )
+    };
+    let group = |name, fields: Vec<Field>| Field::new_struct(name, fields, true);
+    let metadata = vec![
+        text("id"),
+        text("name"),
+        text("description"),
+        group("format", vec![text("provider"), map("options")]),
+        text("schemaString"),
+        Field::new_list("partitionColumns", text("element"), true),
+        map("configuration"),
+        long("createdTime"),
+    ];
+    let add = vec![
+        text("path"),
+        map("partitionValues"),
+        long("size"),
+        long("modificationTime"),
+        flag("dataChange"),
+        text("stats"),
+    ];
+    Schema::new(vec![
+        group("protocol", vec![int("minReaderVersion"), int("minWriterVersion")]),
+        group("metaData", metadata),
+        group("txn", vec![text("appId"), long("version")]),
+        group("add", add),
+        group("remove", vec![text("path"), long("deletionTimestamp"), flag("dataChange")]),
+    ])
+}

@@ -1,0 +1,200 @@
+//! One version of a dataset, replayed from its log.
+
+use std::collections::BTreeMap;
+use std::path::{Component, Path};
+
+use adapter_api::{Error, Result};
+use chrono::{DateTime, Utc};
+use serde::Serialize;
+
+use super::actions::{Action, Add, Metadata, PROTOCOL, Protocol, Txn};
+use super::{Listing, checkpoint, entry_path, read_entry};
+use crate::file::{Stats, on_disk};
+use crate::{DataFile, Location, Shape};
+
+/// The table property that holds the sync's state. Unlike commit info it survives checkpoints and
+/// another engine's OPTIMIZE, and it rolls back with RESTORE.
+pub const STATE_PROPERTY: &str = "agent.state";
+
+#[derive(Debug)]
+pub struct Snapshot {
+    pub version: u64,
+    pub shape: Shape,
+    pub(crate) metadata: Metadata,
+    files: BTreeMap<String, DataFile>,
+    transactions: BTreeMap<String, Txn>,
+}
+
+#[derive(Debug, Clone, Serialize)]
+pub struct HistoryEntry {
+    pub version: u64,
+    pub time: DateTime<Utc>,
+    pub operation: String,
+    pub rows: u64,
+    pub deleted: u64,
+}
+
+impl Snapshot {
+    /// The newest version, if there is one. Takes no lock.
+    pub fn load(location: &Location) -> Result<Option<Self>> {
+        Self::replay(location, &Listing::of(&location.log())?)
+    }
+
+    pub(crate) fn replay(location: &Location, listing: &Listing) -> Result<Option<Self>> {
+        let Some(newest) = listing.newest else { return Ok(None) };
+        let log = location.log();
+        let (mut actions, mut next) = (Vec::new(), 0);
+        if let Some((version, names)) = listing.checkpoints.last_key_value() {
+            for name in names {
+                actions.extend(checkpoint::read(&log.join(name))?);
+            }
+            next = version + 1;
+        }
+        for version in next..=newest {
+            actions.extend(read_entry(&log, version)?);
+        }
+        let mut snapshot = Self::empty();
+        let place = location.table().display();
+        snapshot.apply(location.table(), newest, actions).map_err(|error| error.within(place))?;
+        Ok(Some(snapshot))
+    }
+
+    pub(crate) fn empty() -> Self {
+        Self {
+            version: 0,
+            shape: Shape::default(),
+            metadata: Metadata::default(),
+            files: BTreeMap::new(),
+            transactions: BTreeMap::new(),
+        }
+    }
+
+    pub(crate) fn apply(&mut self, table: &Path, version: u64, actions: Vec<Action>) -> Result<()> {
+        let (mut protocol, mut metadata, mut added) = (PROTOCOL, None, BTreeMap::new());
+        for action in actions {
+            protocol = action.protocol.unwrap_or(protocol);
+            metadata = action.meta_data.or(metadata);
+            if let Some(txn) = action.txn {
+                self.transactions.insert(txn.app_id.clone(), txn);
+            }
+            if let Some(remove) = action.remove {
+                self.files.remove(&remove.path);
+                added.remove(&remove.path);
+            }
+            if let Some(add) = action.add {
+                added.insert(add.path.clone(), add);
+            }
+        }
+        check_protocol(protocol)?;
+        if let Some(metadata) = metadata {
+            if !metadata.partition_columns.is_empty() {
+                return Err(foreign("it is partitioned"));
+            }
+            if metadata.schema_string != self.metadata.schema_string {
+                self.shape = Shape::from_delta(&metadata.schema_string)?;
+            }
+            self.metadata = metadata;
+        }
+        for (path, add) in added {
+            self.files.insert(path, data_file(table, add)?);
+        }
+        self.version = version;
+        Ok(())
+    }
+
+    /// The actions from which this version can be replayed alone.
+    pub(crate) fn actions(&self, now: i64) -> Vec<Action> {
+        let head = [
+            Action { protocol: Some(PROTOCOL), ..Action::default() },
+            Action { meta_data: Some(self.metadata.clone()), ..Action::default() },
+        ];
+        let txns = self
+            .transactions
+            .values()
+            .map(|txn| Action { txn: Some(txn.clone()), ..Action::default() });
+        let adds = self
+            .files()
+            .map(|file| Action { add: Some(Add::of(file, now, false)), ..Action::default() });
+        head.into_iter().chain(txns).chain(adds).collect()
+    }
+
+    pub fn files(&self) -> impl Iterator<Item = &DataFile> {
+        self.files.values()
+    }
+
+    pub(crate) fn holds(&self, path: &str) -> bool {
+        self.files.contains_key(path)
+    }
+
+    pub fn rows(&self) -> u64 {
+        self.files().map(DataFile::rows).sum()
+    }
+
+    /// What the last commit stored beside the files; nothing if another program made the table.
+    pub fn state(&self) -> Option<&str> {
+        self.metadata.configuration.get(STATE_PROPERTY).map(String::as_str)
+    }
+
+    /// The last commits, newest first.
+    pub fn history(&self, location: &Location, most: usize) -> Result<Vec<HistoryEntry>> {
+        let log = location.log();
+        let kept = (0..=self.version)
+            .rev()
+            .take(most)
+            .take_while(|version| entry_path(&log, *version).exists());
+        kept.map(|version| {
+            let info = read_entry(&log, version)?.into_iter().find_map(|action| action.commit_info);
+            let info = info.unwrap_or_default();
+            let metric = |name: &str| {
+                info["operationMetrics"][name]
+                    .as_str()
+                    .and_then(|text| text.parse().ok())
+                    .unwrap_or(0)
+            };
+            Ok(HistoryEntry {
+                version,
+                time: info["timestamp"]
+                    .as_i64()
+                    .and_then(DateTime::from_timestamp_millis)
+                    .unwrap_or_default(),
+                operation: info["operation"].as_str().unwrap_or_default().to_owned(),
+                rows: metric("numOutputRows"),
+                deleted: metric("numDeletedRows"),
+            })
+        })
+        .collect()
+    }
+}
+
+fn check_protocol(
+    Protocol { min_reader_version: reader, min_writer_version: writer }: Protocol,
+) -> Result<()> {
+    if reader > PROTOCOL.min_reader_version || writer > PROTOCOL.min_writer_version {
+        return Err(foreign(&format!(
+            "another program raised its Delta protocol to {reader}/{writer}"
+        )));
+    }
+    Ok(())
+}
+
+fn foreign(reason: &str) -> Error {
+    Error::storage(format!("this table cannot be used, because {reason}"))
+        .remedy("Point `dataset` at another folder, or delete this one and sync again.")
+}
+
+/// Whether a path from the log stays below the table, so that deleting it harms nothing else.
+pub(crate) fn is_inside(path: &str) -> bool {
+    let plain = |component| matches!(component, Component::Normal(_));
+    !path.contains(':') && on_disk(Path::new(""), path).components().all(plain)
+}
+
+fn data_file(table: &Path, add: Add) -> Result<DataFile> {
+    if !is_inside(&add.path) {
+        return Err(foreign(&format!("its file {} lies outside it", add.path)));
+    }
+    let stats = match add.stats.and_then(|json| serde_json::from_str(&json).ok()) {
+        Some(stats) => stats,
+        None => Stats::counted(DataFile::count_rows(&on_disk(table, &add.path))?),
+    };
+    Ok(DataFile { path: add.path, bytes: add.size, stats })
+}
