@@ -1,1 +1,29 @@
+//! Runs a plan: parts in, one transaction out. Knows no source and no file format.
+//!
+//! The work is blocking code on threads of its own, so a run never stalls the caller's runtime,
+//! which must be multi-threaded.
 
+mod columns;
+mod compare;
+mod deletes;
+mod edit;
+mod fetch;
+mod job;
+mod journal;
+mod look;
+mod review;
+mod rows;
+mod session;
+mod state;
+mod sync;
+mod verify;
+
+pub use dataset::{FileSize, HistoryEntry, Location};
+pub use job::{Job, Progress, Start};
+pub use look::{Explanation, Inspection, Preview, inspect, plan, preview};
+pub use review::{Decision, Review, review};
+pub use sync::{Outcome, sync};
+pub use verify::{Difference, DifferenceKind, Verification, verify};
+
+#[cfg(test)]
+mod tests;

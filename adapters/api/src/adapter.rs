@@ -80,6 +80,11 @@ pub trait Reader: Send + Sync {
         Ok(None)
     }
 
+    /// Whether a column is part of the row, rather than the feed's note about it, which is not compared.
+    fn is_content(&self, _column: usize) -> bool {
+        true
+    }
+
     /// What the user should know about the rows read since the last call, such as values set to null.
     fn take_warnings(&self) -> Vec<String> {
         Vec::new()

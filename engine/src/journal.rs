@@ -1,0 +1,180 @@
+//! The record of finished parts, from which an interrupted run goes on.
+
+use std::collections::BTreeMap;
+
+use adapter_api::config::{SyncConfig, is_on};
+use adapter_api::{Description, Part, Plan, Result, Watermarks};
+use chrono::{DateTime, TimeDelta, Utc};
+use dataset::{DataFile, Stage};
+use serde::{Deserialize, Serialize};
+
+use crate::state::{FORMAT, identity};
+
+/// An attempt that has been left for longer is stale enough to start over.
+const MAX_AGE: TimeDelta = TimeDelta::days(7);
+
+/// One run's plan, as its first attempt made it.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Attempt {
+    pub format: u32,
+    /// The dataset's version when the attempt began.
+    pub base: Option<u64>,
+    pub fingerprint: String,
+    /// Whether `--full` began it.
+    pub full: bool,
+    pub started: DateTime<Utc>,
+    pub plan: Plan,
+}
+
+/// What one part yielded.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Finished {
+    pub id: u64,
+    pub files: Vec<DataFile>,
+    pub touched: Vec<Touched>,
+    pub seen: Watermarks,
+    pub remaining: Vec<(u64, Part)>,
+    /// No row read so far has a greater number.
+    pub numbered: u64,
+    pub at: DateTime<Utc>,
+}
+
+/// Values of some key columns, under which something changed.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Touched {
+    pub columns: Vec<String>,
+    pub files: Vec<DataFile>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+enum Record {
+    Attempt(Attempt),
+    Finished(Finished),
+}
+
+/// What reading a plan has yielded so far.
+#[derive(Debug, Default)]
+pub struct Haul {
+    /// In the order in which they were read.
+    pub files: Vec<DataFile>,
+    pub touched: BTreeMap<Vec<String>, Vec<DataFile>>,
+    pub seen: Watermarks,
+    /// The parts that are not finished, by id.
+    pub remaining: BTreeMap<u64, Part>,
+    pub next_id: u64,
+    pub numbered: u64,
+}
+
+impl Haul {
+    pub fn before(plan: &Plan) -> Self {
+        let remaining: BTreeMap<_, _> = (0..).zip(plan.parts.iter().cloned()).collect();
+        Self { next_id: remaining.len() as u64, remaining, ..Self::default() }
+    }
+
+    pub fn add(&mut self, finished: Finished) {
+        self.remaining.remove(&finished.id);
+        self.files.extend(finished.files);
+        for touched in finished.touched {
+            self.touched.entry(touched.columns).or_default().extend(touched.files);
+        }
+        finished.seen.into_iter().for_each(|(name, value)| raise(&mut self.seen, name, value));
+        for (id, part) in finished.remaining {
+            self.next_id = self.next_id.max(id + 1);
+            self.remaining.insert(id, part);
+        }
+        self.numbered = self.numbered.max(finished.numbered);
+    }
+
+    pub fn rows(&self) -> u64 {
+        self.files.iter().map(DataFile::rows).sum()
+    }
+}
+
+pub fn raise(seen: &mut Watermarks, name: String, value: String) {
+    if seen.get(&name).is_none_or(|greatest| *greatest < value) {
+        seen.insert(name, value);
+    }
+}
+
+impl Finished {
+    pub fn staged(&self) -> impl Iterator<Item = &DataFile> {
+        self.files.iter().chain(self.touched.iter().flat_map(|touched| &touched.files))
+    }
+}
+
+/// Parts that were read under another fingerprint cannot be mixed with new ones.
+pub fn fingerprint(description: &Description, config: &SyncConfig) -> String {
+    let columns: Vec<_> =
+        description.columns.iter().map(|column| (&column.name, column.kind)).collect();
+    let switches = [config.timestamp, config.reset_incremental_state].map(is_on);
+    let facts =
+        serde_json::json!([identity(description), description.transaction, columns, switches]);
+    format!("{:032x}", xxhash_rust::xxh3::xxh3_128(facts.to_string().as_bytes()))
+}
+
+pub struct Journal<'a> {
+    stage: &'a Stage,
+    /// Nothing is written until there are rows worth keeping, so a quiet run pays nothing.
+    unwritten: Vec<Record>,
+    begun: bool,
+}
+
+impl<'a> Journal<'a> {
+    pub fn new(stage: &'a Stage, attempt: &Attempt) -> Self {
+        Self { stage, unwritten: vec![Record::Attempt(attempt.clone())], begun: false }
+    }
+
+    pub fn resumed(stage: &'a Stage) -> Self {
+        Self { stage, unwritten: Vec::new(), begun: true }
+    }
+
+    /// Whether a part that has no other beside or after it is worth recording.
+    pub fn has_begun(&self) -> bool {
+        self.begun
+    }
+
+    /// The part's files must be durable.
+    pub fn record(&mut self, finished: &Finished) -> Result<()> {
+        self.unwritten.push(Record::Finished(finished.clone()));
+        if finished.staged().next().is_some() {
+            self.stage.record(&self.unwritten)?;
+            self.unwritten.clear();
+            self.begun = true;
+        }
+        Ok(())
+    }
+}
+
+/// An attempt that can go on.
+pub struct Interrupted {
+    pub attempt: Attempt,
+    pub haul: Haul,
+    pub staged: Vec<DataFile>,
+}
+
+impl Interrupted {
+    /// The attempt in the journal, if it began at the dataset's current version and its files are whole.
+    pub fn find(stage: &Stage, version: Option<u64>) -> Result<Option<Self>> {
+        let mut records = stage.records::<Record>()?.into_iter();
+        let Some(Record::Attempt(attempt)) = records.next() else { return Ok(None) };
+        let (mut haul, mut staged, mut active) =
+            (Haul::before(&attempt.plan), Vec::new(), attempt.started);
+        for record in records {
+            let Record::Finished(finished) = record else { return Ok(None) };
+            if !haul.remaining.contains_key(&finished.id) {
+                return Ok(None);
+            }
+            staged.extend(finished.staged().cloned());
+            active = finished.at;
+            haul.add(finished);
+        }
+        let usable = attempt.format == FORMAT
+            && attempt.base == version
+            && Utc::now() - active < MAX_AGE
+            && staged.iter().all(|file| stage.has(file));
+        Ok(usable.then_some(Self { attempt, haul, staged }))
+    }
+}

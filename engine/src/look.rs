@@ -1,0 +1,168 @@
+//! The ways to look without changing anything: plan, preview and inspect. None takes the lock.
+
+use std::collections::VecDeque;
+
+use adapter_api::config::TransactionType;
+use adapter_api::{Column, Cursor, Demand, Description, Event, Feed, Request, Result, Tracking};
+use arrow_array::RecordBatch;
+use dataset::{DataFile, HistoryEntry, Location, Snapshot};
+use futures::TryStreamExt;
+
+use crate::job::off_runtime;
+use crate::rows::{Rows, head};
+use crate::session::Source;
+use crate::state::State;
+use crate::sync::Intent;
+use crate::{Job, Start};
+
+/// Commits that [`inspect`] lists.
+const HISTORY: usize = 20;
+
+pub struct Explanation {
+    pub description: Description,
+    /// Labelled lines.
+    pub lines: Vec<(String, String)>,
+}
+
+/// What a sync would do now. Fails where the sync would fail before it reads a row.
+pub async fn plan(job: Job, start: Start) -> Result<Explanation> {
+    off_runtime(move || {
+        let snapshot = Snapshot::load(&job.location)?;
+        let state = State::owned_by(&job, snapshot.as_ref())?;
+        let source = Source::open(&job)?;
+        let description = source.description().clone();
+        let intent =
+            Intent::new(&job, &description, snapshot.as_ref().zip(state.as_ref()), &start)?;
+        let plan = intent.plan(&job, &source, &start)?;
+
+        let effect = match (intent.replaces, description.transaction) {
+            (true, _) if snapshot.is_none() => "first load",
+            (true, _) => "replaces what the dataset holds",
+            _ if intent.state.unfinished.is_some() => {
+                "goes on where maxRowsPerSync ended the last run"
+            }
+            (_, TransactionType::Merge) => "brings each key up to date",
+            _ => "adds to the dataset",
+        };
+        let key =
+            if source.shape.key.is_empty() { "none".into() } else { source.shape.key.join(", ") };
+        let mut lines = vec![
+            ("transaction".to_owned(), format!("{}: {effect}", description.transaction)),
+            ("key".to_owned(), key),
+        ];
+        lines.extend(
+            intent
+                .state
+                .cursor
+                .iter()
+                .map(|cursor| ("stored cursor".to_owned(), cursor.0.to_string())),
+        );
+        if description.transaction == TransactionType::Merge {
+            let deletes = match description.tracking {
+                Tracking::Queue => "from the queue".to_owned(),
+                Tracking::None => "rows that a full read no longer returns".to_owned(),
+                Tracking::Stamp if description.serves_keys => {
+                    let every = humantime::format_duration(job.sweep_every());
+                    format!("from the feed where it shows them, else by a key sweep every {every}")
+                }
+                Tracking::Stamp if plan.feed == Feed::Log => "from the feed".to_owned(),
+                Tracking::Stamp => "only by `agent verify --repair` or `--full`".to_owned(),
+            };
+            lines.push(("deletes".to_owned(), deletes));
+        }
+        lines.extend(intent.schema_changes.into_iter().map(|change| ("schema".to_owned(), change)));
+        lines.extend(plan.explanation);
+        Ok(Explanation { description, lines })
+    })
+    .await
+}
+
+pub struct Preview {
+    pub description: Description,
+    /// None if reading would run code in the source and that was not allowed.
+    pub rows: Option<RecordBatch>,
+}
+
+pub async fn preview(job: Job, limit: usize, execute: bool) -> Result<Preview> {
+    off_runtime(move || {
+        let source = Source::open(&job)?;
+        let description = source.description().clone();
+        if description.executes && !execute {
+            return Ok(Preview { description, rows: None });
+        }
+        let plan = job.wait(source.reader.plan(Request::Sample(limit.max(1))))?;
+        let (schema, demand) = (source.shape.arrow(), Demand::default());
+        let mut parts: VecDeque<_> = plan.parts.iter().cloned().collect();
+        let mut batches = Vec::new();
+        let wants_more = |batches: &[RecordBatch]| {
+            batches.iter().map(RecordBatch::num_rows).sum::<usize>() < limit
+        };
+        while let Some(part) = parts.pop_front() {
+            let (mut events, before) = (source.reader.read(&plan, part, &demand), batches.len());
+            while wants_more(&batches)
+                && let Some(event) = job.wait(events.try_next())?
+            {
+                match event {
+                    Event::Rows(batch) => {
+                        let columns =
+                            batch.columns().iter().take(schema.fields().len()).cloned().collect();
+                        batches.push(RecordBatch::try_new(schema.clone(), columns)?);
+                    }
+                    Event::Remaining(rest) => {
+                        rest.into_iter().rev().for_each(|part| parts.push_front(part))
+                    }
+                    Event::Restart => batches.truncate(before),
+                    Event::Touched(_) | Event::Seen { .. } => {}
+                }
+            }
+        }
+        let rows = head(&source.shape, batches.into_iter().map(Ok), limit)?;
+        Ok(Preview { description, rows: Some(rows) })
+    })
+    .await
+}
+
+pub struct Inspection {
+    pub version: u64,
+    pub columns: Vec<Column>,
+    pub key: Vec<String>,
+    pub transaction: TransactionType,
+    pub total_rows: u64,
+    pub files: usize,
+    pub bytes: u64,
+    pub cursor: Option<Cursor>,
+    pub held_deletes: u64,
+    /// Newest first.
+    pub history: Vec<HistoryEntry>,
+    pub rows: RecordBatch,
+}
+
+/// The dataset as it stands, if there is one. With a `limit` of 0, neither rows nor history are read.
+pub async fn inspect(location: Location, limit: usize) -> Result<Option<Inspection>> {
+    off_runtime(move || {
+        let Some(snapshot) = Snapshot::load(&location)? else { return Ok(None) };
+        let state = State::of(&snapshot, &location)?;
+        let shape = &snapshot.shape;
+        let mut files: Vec<DataFile> = snapshot.files().cloned().collect();
+        shape.sort_by_key(&mut files);
+        Ok(Some(Inspection {
+            version: snapshot.version,
+            columns: shape.columns.clone(),
+            key: shape.key.clone(),
+            transaction: state.transaction,
+            total_rows: snapshot.rows(),
+            files: files.len(),
+            bytes: files.iter().map(|file| file.bytes).sum(),
+            held_deletes: state.held_deletes(),
+            cursor: state.cursor,
+            history: snapshot.history(&location, if limit == 0 { 0 } else { HISTORY })?,
+            rows: Rows::all(&files[..files.len().min(limit)]).head(
+                location.table(),
+                &files,
+                shape,
+                limit,
+            )?,
+        }))
+    })
+    .await
+}

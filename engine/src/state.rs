@@ -1,0 +1,167 @@
+//! What a commit stores beside the files, and whether a run may build on it.
+
+use std::collections::BTreeMap;
+
+use adapter_api::config::TransactionType;
+use adapter_api::{Cursor, Description, Error, Plan, Result, Tracking, Watermarks};
+use chrono::{DateTime, Utc};
+use dataset::{DataFile, Location, Snapshot};
+use serde::{Deserialize, Serialize};
+
+use crate::Job;
+
+/// The version of the state and of the journal, with the adapters' cursors and parts in them.
+pub const FORMAT: u32 = 1;
+
+const RELOAD: &str = "Undo the change, or reload the dataset with `agent sync --full`.";
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct State {
+    pub format: u32,
+    pub sync: String,
+    pub transaction: TransactionType,
+    pub identity: BTreeMap<String, String>,
+    pub cursor: Option<Cursor>,
+    /// The greatest `_sequence` ever given. It outlives a reload, so no number is given twice.
+    pub sequence: i64,
+    /// When MERGE last knew every key of the source.
+    pub swept: Option<DateTime<Utc>>,
+    /// The rest of a read that `maxRowsPerSync` ended.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub unfinished: Option<Unfinished>,
+    /// Keys whose deletion waits for review.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub held: Vec<DataFile>,
+    /// Keys whose deletion was rejected.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub kept: Vec<DataFile>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Unfinished {
+    /// With the parts that are left.
+    pub plan: Plan,
+    pub seen: Watermarks,
+}
+
+impl State {
+    pub fn of(snapshot: &Snapshot, location: &Location) -> Result<Self> {
+        #[derive(Deserialize)]
+        struct Versioned {
+            format: u32,
+        }
+        let place = location.table().display();
+        let json = snapshot.state().ok_or_else(|| {
+            Error::config(format!("{place} is a Delta table that no sync made"))
+                .remedy("Point `dataset` at another folder.")
+                .key("dataset")
+        })?;
+        let damaged =
+            |error| Error::storage(format!("{place}: the sync's state cannot be read: {error}"));
+        let Versioned { format } = serde_json::from_str(json).map_err(damaged)?;
+        if format > FORMAT {
+            let message =
+                format!("{place} has format {format}, and this release reads up to {FORMAT}");
+            return Err(Error::storage(message).remedy("Upgrade agent."));
+        }
+        serde_json::from_str(json).map_err(damaged)
+    }
+
+    /// The state of the job's own dataset.
+    pub fn owned_by(job: &Job, snapshot: Option<&Snapshot>) -> Result<Option<Self>> {
+        let state = snapshot.map(|snapshot| Self::of(snapshot, &job.location)).transpose()?;
+        match state {
+            Some(state) if state.sync != job.name => Err(Error::config(format!(
+                "{} belongs to the sync {}",
+                job.location.folder().display(),
+                state.sync
+            ))
+            .remedy(format!(
+                "Give this sync another `dataset`, or delete that folder and {} to start anew.",
+                job.location.table().display()
+            ))
+            .key("dataset")),
+            state => Ok(state),
+        }
+    }
+
+    /// The state of a dataset that holds nothing yet.
+    pub fn fresh(job: &Job, description: &Description, before: Option<&Self>) -> Self {
+        Self {
+            format: FORMAT,
+            sync: job.name.clone(),
+            transaction: description.transaction,
+            identity: identity(description),
+            cursor: None,
+            sequence: before.map_or(0, |state| state.sequence),
+            swept: None,
+            unfinished: None,
+            held: Vec::new(),
+            kept: Vec::new(),
+        }
+    }
+
+    pub fn json(&self) -> Result<String> {
+        serde_json::to_string(self).map_err(|error| Error::storage(error.to_string()))
+    }
+
+    pub fn held_deletes(&self) -> u64 {
+        self.held.iter().map(DataFile::rows).sum()
+    }
+
+    fn has_position(&self) -> bool {
+        self.cursor.is_some() || self.unfinished.is_some()
+    }
+
+    /// Whether a run adds to the dataset rather than replacing it. Refuses one that would mix two
+    /// things in it, or replace its history by accident.
+    pub fn is_continued_by(&self, description: &Description) -> Result<bool> {
+        use TransactionType::Snapshot;
+        let wanted = description.transaction;
+        if self.transaction == Snapshot && (wanted == Snapshot || !self.has_position()) {
+            return Ok(false);
+        }
+        self.check_identity(description)?;
+        if wanted != self.transaction && wanted != Snapshot && self.transaction != Snapshot {
+            let message = format!(
+                "the dataset was written by {}, and the sync is now {wanted}",
+                self.transaction
+            );
+            return Err(Error::config(message).remedy(RELOAD).key("transactionType"));
+        }
+        Ok(wanted != Snapshot && (self.has_position() || description.tracking == Tracking::None))
+    }
+
+    pub fn check_identity(&self, description: &Description) -> Result<()> {
+        let now = identity(description);
+        // Without a cursor every run reads everything, so only the kind of row has to stay.
+        let binds = |name: &&String| {
+            self.has_position() || ["system", "object", "key"].contains(&name.as_str())
+        };
+        for name in self.identity.keys().chain(now.keys()).filter(binds) {
+            let value = |identity: &BTreeMap<String, String>| match identity.get(name) {
+                Some(value) if !value.is_empty() => format!("`{value}`"),
+                _ => "none".to_owned(),
+            };
+            let (was, is) = (value(&self.identity), value(&now));
+            if was != is {
+                let message = format!(
+                    "the sync's {name} changed from {was} to {is} since the dataset was loaded"
+                );
+                return Err(Error::config(message).remedy(RELOAD));
+            }
+        }
+        Ok(())
+    }
+}
+
+pub fn identity(description: &Description) -> BTreeMap<String, String> {
+    let key = description
+        .key
+        .iter()
+        .filter_map(|index| Some(description.columns.get(*index)?.name.as_str()));
+    let mut identity = description.identity.clone();
+    identity.insert("key".into(), key.collect::<Vec<_>>().join(","));
+    identity
+}

@@ -1,0 +1,350 @@
+//! One run of a sync: plan, read, compare, commit.
+
+use adapter_api::config::{TransactionType, is_on};
+use adapter_api::{Cursor, Description, Error, Feed, Plan, Request, Result, Tracking};
+use chrono::Utc;
+use dataset::{Shape, Snapshot};
+use serde::Serialize;
+
+use crate::columns::{Filler, change_column, evolve, wanted_shape};
+use crate::compare::Coverage;
+use crate::deletes::Evidence;
+use crate::edit::Edit;
+use crate::fetch::Fetch;
+use crate::job::off_runtime;
+use crate::journal::{Attempt, Haul, Journal, fingerprint, raise};
+use crate::session::{Held, Next, Session, Source};
+use crate::state::{FORMAT, State, Unfinished};
+use crate::{Job, Start};
+
+#[derive(Debug, Clone, Serialize)]
+pub struct Outcome {
+    pub transaction: TransactionType,
+    /// Whether the run replaced what the dataset held.
+    pub replaced: bool,
+    /// Whether it went on from an interrupted run's finished parts.
+    pub resumed: bool,
+    /// Rows that the source returned.
+    pub read: u64,
+    /// Rows written.
+    pub rows: u64,
+    pub deleted: u64,
+    /// Deletes that wait for review.
+    pub held_deletes: u64,
+    pub total_rows: u64,
+    pub version: Option<u64>,
+    pub cursor: Option<Cursor>,
+    /// Whether `maxRowsPerSync` left some of the read to the next run.
+    pub unfinished: bool,
+    pub warnings: Vec<String>,
+}
+
+pub async fn sync(job: Job, start: Start) -> Result<Outcome> {
+    off_runtime(move || {
+        let mut held = Held::lock(&job)?;
+        let source = Source::open(&job)?;
+        let first = run(&job, &mut held, &source, &start)?;
+        // A resumed run is as old as its first attempt. A delta brings it up to now.
+        let catches_up = first.resumed
+            && is_incremental(source.description())
+            && job.config.max_rows_per_sync.is_none()
+            && !is_on(job.config.reset_incremental_state);
+        if !catches_up {
+            return Ok(first);
+        }
+        let second = run(&job, &mut held, &source, &Start::default())?;
+        Ok(Outcome {
+            replaced: first.replaced,
+            resumed: true,
+            read: first.read + second.read,
+            rows: first.rows + second.rows,
+            deleted: first.deleted + second.deleted,
+            warnings: [first.warnings, second.warnings].concat(),
+            ..second
+        })
+    })
+    .await
+}
+
+fn is_incremental(description: &Description) -> bool {
+    description.tracking != Tracking::None && description.transaction != TransactionType::Snapshot
+}
+
+fn needs_key(description: &Description) -> bool {
+    match description.transaction {
+        TransactionType::Snapshot => false,
+        TransactionType::Append => description.tracking == Tracking::Stamp,
+        TransactionType::Merge => true,
+    }
+}
+
+/// What a run will do to the dataset, decided before any row is read.
+pub(crate) struct Intent {
+    pub replaces: bool,
+    pub shape: Shape,
+    pub schema_changes: Vec<String>,
+    /// The state that the run builds on.
+    pub state: State,
+}
+
+impl Intent {
+    pub fn new(
+        job: &Job,
+        description: &Description,
+        stored: Option<(&Snapshot, &State)>,
+        start: &Start,
+    ) -> Result<Self> {
+        check_settings(job, description, start)?;
+        let wanted = wanted_shape(description, &job.config);
+        let fresh = State::fresh(job, description, stored.map(|(_, state)| state));
+        let reloads = start.full || is_on(job.config.reset_incremental_state);
+        let Some((snapshot, state)) = stored.filter(|_| !reloads) else {
+            return Ok(Self {
+                replaces: true,
+                shape: wanted,
+                schema_changes: Vec::new(),
+                state: fresh,
+            });
+        };
+        let replaces = !state.is_continued_by(description)?;
+        let (shape, schema_changes) = evolve(&snapshot.shape, wanted, replaces, &job.config)?;
+        let state = if replaces {
+            fresh
+        } else {
+            let unfinished = state.unfinished.clone().filter(|_| start.since.is_none());
+            State {
+                transaction: fresh.transaction,
+                identity: fresh.identity,
+                unfinished,
+                ..state.clone()
+            }
+        };
+        Ok(Self { replaces, shape, schema_changes, state })
+    }
+
+    pub fn plan(&self, job: &Job, source: &Source, start: &Start) -> Result<Plan> {
+        if let Some(unfinished) = &self.state.unfinished {
+            return Ok(unfinished.plan.clone());
+        }
+        // Asking a queue for changes subscribes to it, which a snapshot has no use for.
+        let request = if source.description().tracking == Tracking::Queue
+            && !stores_cursor(job, source.description())
+        {
+            Request::Everything
+        } else {
+            Request::Changes { from: self.state.cursor.as_ref(), since: start.since.as_deref() }
+        };
+        job.wait(source.reader.plan(request))
+    }
+}
+
+/// Foundry's way to reset a cursor is a SNAPSHOT with `resetIncrementalState`.
+fn stores_cursor(job: &Job, description: &Description) -> bool {
+    description.transaction != TransactionType::Snapshot
+        || is_on(job.config.reset_incremental_state)
+}
+
+fn check_settings(job: &Job, description: &Description, start: &Start) -> Result<()> {
+    let Description { object, transaction, tracking, .. } = description;
+    if needs_key(description) && description.key.is_empty() {
+        return Err(Error::config(format!("{transaction} needs a key, and {object} has none"))
+            .remedy("Set `primaryKey`, or use `transactionType: SNAPSHOT`.")
+            .key("transactionType"));
+    }
+    if *transaction == TransactionType::Append
+        && *tracking == Tracking::None
+        && !is_on(job.config.timestamp)
+    {
+        return Err(Error::config(format!("APPEND with nothing incremental adds all of {object} in each run"))
+            .remedy("Set `incrementalField` to add only changes, or `timestamp: true` to tell the runs apart.")
+            .key("transactionType"));
+    }
+    if start.since.is_some() && !is_incremental(description) {
+        return Err(Error::config("--since sets a cursor, and this sync has none")
+            .remedy("Use it with an incremental APPEND or MERGE, or set a `filter`."));
+    }
+    Ok(())
+}
+
+/// Runs once on a dataset that is locked and a source that is open.
+pub(crate) fn run(job: &Job, held: &mut Held, source: &Source, start: &Start) -> Result<Outcome> {
+    let outcome = attempt(job, held, source, start);
+    let mut outcome = held.after(outcome)?;
+    if !outcome.unfinished || is_incremental(source.description()) {
+        job.progress.enter("compacting");
+        let maintained = held.dataset.maintain(job.file_size, job.retain());
+        if let Err(error) = maintained {
+            outcome
+                .warnings
+                .push(format!("the rows are committed, but maintenance failed: {error}"));
+            held.after(Ok(()))?;
+        }
+        outcome.version = held.version();
+    }
+    Ok(outcome)
+}
+
+fn attempt(job: &Job, held: &mut Held, source: &Source, start: &Start) -> Result<Outcome> {
+    let description = source.description();
+    let fingerprint = fingerprint(description, &job.config);
+    let interrupted = held.tidy()?;
+    let starts_over = start.full || start.since.is_some();
+    let resumable = interrupted
+        .as_ref()
+        .is_some_and(|run| !starts_over && run.attempt.fingerprint == fingerprint);
+    let reloading = resumable && interrupted.as_ref().is_some_and(|run| run.attempt.full);
+    let start = Start { full: start.full || reloading, ..start.clone() };
+    let stored = held.dataset.snapshot().zip(held.state.as_ref());
+    let intent = Intent::new(job, description, stored, &start)?;
+
+    let stage = held.dataset.stage();
+    let (attempt, mut haul, journal) = match interrupted {
+        Some(run) if resumable => (run.attempt, run.haul, Journal::resumed(stage)),
+        abandoned => {
+            let (started, plan) = (Utc::now(), intent.plan(job, source, &start)?);
+            if abandoned.is_some() {
+                stage.discard_journal()?;
+                held.tidy()?;
+            }
+            let attempt = Attempt {
+                format: FORMAT,
+                base: held.version(),
+                fingerprint,
+                full: start.full,
+                started,
+                plan,
+            };
+            let (haul, journal) = (Haul::before(&attempt.plan), Journal::new(stage, &attempt));
+            (attempt, haul, journal)
+        }
+    };
+
+    // MERGE keeps no `_change`, but needs it to apply a queue.
+    let mut staged_shape = intent.shape.clone();
+    if attempt.plan.feed == Feed::Log && description.transaction == TransactionType::Merge {
+        staged_shape.columns.push(change_column());
+    }
+    let filler = Filler::new(&source.shape, staged_shape, attempt.started, intent.state.sequence);
+    let rows_before = haul.rows();
+    job.progress.enter("reading");
+    job.progress.expect_rows(attempt.plan.expected_rows);
+    job.progress.add_rows(rows_before);
+    let (reader, most_rows) = (source.reader.as_ref(), job.config.max_rows_per_sync);
+    haul = Fetch { job, reader, stage, plan: &attempt.plan, filler: &filler, most_rows }
+        .run(haul, Some(journal))?;
+
+    let (read, unfinished) = (haul.rows() - rows_before, !haul.remaining.is_empty());
+    let mut warnings = intent.schema_changes.clone();
+    let (mut rows, mut deleted) = (0, 0);
+    let commits = !unfinished || is_incremental(description);
+    if commits {
+        let session = Session { job, dataset: &held.dataset, source, filler: &filler };
+        let next = session.next_version(&intent, &attempt, haul).inspect_err(|error| {
+            // The rows are at fault, so reading them again is the only way on.
+            if error.key == Some("primaryKey") {
+                stage.discard_journal().ok();
+            }
+        })?;
+        (rows, deleted) = (next.rows_written, next.rows_deleted);
+        job.progress.enter("committing");
+        held.commit(job, &description.transaction.to_string(), next)?;
+        held.dataset.stage().discard_journal()?;
+    } else {
+        warnings.push(
+            "maxRowsPerSync ended this run; the dataset changes once a later run has read the rest"
+                .into(),
+        );
+    }
+    warnings.extend(source.reader.take_warnings());
+    Ok(Outcome {
+        transaction: description.transaction,
+        replaced: intent.replaces && commits,
+        resumed: resumable,
+        read,
+        rows,
+        deleted,
+        held_deletes: held.state.as_ref().map_or(0, State::held_deletes),
+        total_rows: held.total_rows(),
+        version: held.version(),
+        cursor: held.state.as_ref().and_then(|state| state.cursor.clone()),
+        unfinished,
+        warnings,
+    })
+}
+
+impl Session<'_> {
+    fn next_version(self, intent: &Intent, attempt: &Attempt, mut haul: Haul) -> Result<Next> {
+        let description = self.source.description();
+        let (plan, merges) = (&attempt.plan, description.transaction == TransactionType::Merge);
+        let mut state = intent.state.clone();
+        let continued = state.unfinished.take();
+        let base = self.dataset.snapshot().filter(|_| !intent.replaces);
+        let mut edit =
+            Edit::new(self.job, self.dataset.stage(), &intent.shape, base, state.sequence);
+
+        self.job.progress.enter("comparing");
+        let distrusts_key =
+            needs_key(description) && !description.key_is_unique && plan.feed != Feed::Log;
+        let compares = match plan.feed {
+            Feed::Log => merges,
+            Feed::Overlapping => !description.key.is_empty(),
+            Feed::Full => base.is_some() && needs_key(description),
+        };
+        if compares {
+            let is_whole = merges
+                && plan.feed == Feed::Full
+                && continued.is_none()
+                && haul.remaining.is_empty();
+            let coverage = if is_whole { Coverage::Whole } else { Coverage::Partial };
+            let verdict = self.compare().covering(coverage).run(&haul.files, &edit.stored)?;
+            if distrusts_key && plan.feed == Feed::Full {
+                self.refuse_repeats(&haul.files, &verdict.repeated)?;
+            } else if distrusts_key && description.serves_keys {
+                // A second row with a stored key looks like a change of the first, until the key is asked for.
+                let found =
+                    self.look_up(&haul.files, &verdict.changed.clone().with(&verdict.repeated))?;
+                self.refuse_repeats(&found, &self.compare().keys().run(&found, &[])?.repeated)?;
+            } else if distrusts_key {
+                self.refuse_repeats(&haul.files, &verdict.contradicted)?;
+            }
+            edit.add(&haul.files, verdict.fresh());
+            if merges && base.is_some() {
+                edit.supersede(&verdict.superseded);
+                edit.delete(&verdict.deleted);
+                let evidence = Evidence {
+                    plan,
+                    haul: &haul,
+                    verdict: &verdict,
+                    is_whole,
+                    started: attempt.started,
+                };
+                self.settle_deletes(&mut edit, &mut state, &evidence)?;
+            }
+        } else {
+            if distrusts_key {
+                self.refuse_repeats(
+                    &haul.files,
+                    &self.compare().keys().run(&haul.files, &[])?.repeated,
+                )?;
+            }
+            edit.adopt(std::mem::take(&mut haul.files), haul.numbered);
+        }
+        if intent.replaces && merges {
+            state.swept = Some(attempt.started);
+        }
+
+        let mut seen = haul.seen;
+        continued
+            .into_iter()
+            .flat_map(|rest| rest.seen)
+            .for_each(|(name, value)| raise(&mut seen, name, value));
+        if !haul.remaining.is_empty() {
+            let plan = Plan { parts: haul.remaining.into_values().collect(), ..plan.clone() };
+            state.unfinished = Some(Unfinished { plan, seen });
+        } else if stores_cursor(self.job, description) {
+            state.cursor = self.source.reader.cursor(plan, &seen)?.or(state.cursor);
+        }
+        self.job.progress.enter("writing");
+        Next::of(&edit, state)
+    }
+}
