@@ -75,6 +75,7 @@ pub enum SourceType {
 #[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Auth {
+    /// The kind of logon.
     #[serde(rename = "type")]
     pub kind: AuthType,
     /// For `basic`.
@@ -115,8 +116,10 @@ pub enum AuthType {
 #[derive(Debug, Clone, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct ConnectionType {
+    /// `slt` for an SLT server.
     #[serde(rename = "type")]
     pub kind: ConnectionKind,
+    /// For `slt`.
     pub slt: Option<SltConnection>,
 }
 
@@ -138,11 +141,17 @@ pub struct SltConnection {
 #[derive(Debug, Clone, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct RemoteContext {
+    /// Where the system answers.
     pub url: String,
+    /// `USER:{{password}}`, for Basic logon.
     pub username_password: Option<Secret>,
+    /// Any other way to log on.
     pub auth: Option<Auth>,
+    /// The SAP client.
     pub client: Option<String>,
+    /// The SAP logon language.
     pub language: Option<String>,
+    /// The system's time zone.
     pub time_zone: Option<String>,
 }
 
@@ -157,6 +166,7 @@ pub enum CurrencyDecimals {
 #[derive(Debug, Clone, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct OutputSettings {
+    /// Where one Parquet file ends and the next begins.
     pub max_file_size: MaxFileSize,
 }
 
@@ -164,9 +174,12 @@ pub struct OutputSettings {
 #[derive(Debug, Clone, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct MaxFileSize {
+    /// What is counted.
     #[serde(rename = "type")]
     pub kind: FileSizeUnit,
+    /// For `rows`.
     pub rows: Option<MaxRows>,
+    /// For `bytes`.
     pub bytes: Option<MaxBytes>,
 }
 
@@ -180,11 +193,13 @@ pub enum FileSizeUnit {
 #[derive(Debug, Clone, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct MaxRows {
+    /// The most rows in a file.
     pub max: u64,
 }
 
 #[derive(Debug, Clone, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct MaxBytes {
+    /// The size at which a file is closed.
     pub approximate_max: Bytes,
 }

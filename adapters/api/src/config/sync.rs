@@ -17,7 +17,7 @@ pub struct SyncConfig {
     pub kind: Option<SyncType>,
     /// The source's name; optional where only one fits.
     pub source: Option<String>,
-    /// Where the dataset goes. Default: `datasets/<sync name>`.
+    /// Where the dataset goes. Default: `datasets/NAME`, after the sync's file.
     pub dataset: Option<String>,
     /// What the dataset holds. Default: APPEND with any `incremental…` key or a queue, MERGE for entities, else SNAPSHOT.
     pub transaction_type: Option<TransactionType>,
@@ -61,7 +61,7 @@ pub struct SyncConfig {
     pub enabled: Option<Switch>,
     /// A cron expression, or an interval such as `15m`.
     pub schedule: Option<String>,
-    /// The schedule's time zone.
+    /// The schedule's time zone. Default: UTC.
     pub time_zone: Option<String>,
     /// Whom to tell when the sync is paused after repeated failures.
     pub on_failure: Option<OnFailure>,
