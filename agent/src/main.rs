@@ -1,1 +1,27 @@
-fn main() {}
+//! The `agent` binary: the command line, projects and their YAML, and runs.
+
+mod adapters;
+mod cli;
+mod commands;
+mod files;
+mod history;
+mod project;
+mod run;
+mod schedule;
+mod secrets;
+mod terminal;
+mod yaml;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+
+fn main() -> ExitCode {
+    let cli = cli::Cli::parse();
+    terminal::start_logging(cli.global.verbose);
+    let code = commands::run(cli.command, &cli.global).unwrap_or_else(|error| {
+        terminal::error(&error);
+        error.kind.exit_code()
+    });
+    ExitCode::from(code.max(terminal::results_were_lost().into()))
+}

@@ -1,0 +1,173 @@
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+
+use adapter_api::{Adapter, Error, Result, Selection};
+use engine::Start;
+use futures::future::join_all;
+use serde_json::json;
+use tokio_util::sync::CancellationToken;
+
+use crate::cli::Global;
+use crate::files;
+use crate::project::{Project, SourceFile, SyncDef, SyncFile};
+use crate::run::{Runner, is_skipped};
+use crate::secrets::redact;
+use crate::terminal;
+
+/// Validate the YAML, then the logon, objects, fields and authorisations
+///
+/// Changes nothing in the source or the datasets.
+#[derive(clap::Args)]
+#[command(after_help = "Examples:\n  agent check\n  agent check syncs/ --offline")]
+pub struct Args {
+    /// Sources' or syncs' files, folders or names [default: the whole project]
+    #[arg(value_name = "PATH")]
+    paths: Vec<PathBuf>,
+    /// Check only the YAML; needs no secret and no connection
+    #[arg(long)]
+    offline: bool,
+}
+
+/// What was found about one source or one dataset.
+struct Finding {
+    kind: &'static str,
+    name: String,
+    verdict: Verdict,
+    warnings: Vec<String>,
+}
+
+enum Verdict {
+    Ok(String),
+    Skipped(String),
+    Failed(Error),
+}
+
+pub async fn run(args: Args, global: &Global, cancel: &CancellationToken) -> Result<u8> {
+    let runner = Runner::new(global.load_project(&args.paths)?);
+    let (sources, syncs) = chosen(&runner.project, &args.paths)?;
+    let mut code = 0;
+    let mut report = |finding: Finding, path: &Path| {
+        code = code.max(finding.print(&runner.project.label(path), global.json));
+    };
+    let logons = sources.iter().map(async |(_, file)| {
+        let source = file.loaded.clone()?;
+        if args.offline {
+            return Ok(String::new());
+        }
+        let connection = runner.connection(&source);
+        let system = connection.connect().await?;
+        Ok(if connection.is_sandbox(None) {
+            format!("{system} (simulated by the sandbox)")
+        } else {
+            system
+        })
+    });
+    let mut is_usable = HashMap::new();
+    for ((name, file), logon) in sources.iter().zip(join_all(logons).await) {
+        is_usable.insert(*name, logon.is_ok());
+        report(Finding::new("source", name, logon), &file.path);
+    }
+    let checks = syncs.iter().map(async |file| {
+        let verdict = match &file.loaded {
+            Err(error) => Verdict::Failed(error.clone()),
+            Ok(_) if args.offline => Verdict::Ok(String::new()),
+            Ok(sync) if !sync.is_enabled() => Verdict::Skipped("`enabled` is false".into()),
+            Ok(sync) if is_usable.get(&sync.source.name) == Some(&false) => {
+                Verdict::Skipped(format!("its source `{}` failed", sync.source.name))
+            }
+            Ok(sync) => match runner.select(sync).await {
+                Ok(parts) => {
+                    return join_all(parts.iter().map(|part| online(&runner, sync, part, cancel)))
+                        .await;
+                }
+                Err(error) => Verdict::Failed(error),
+            },
+        };
+        vec![Finding { kind: "sync", name: file.name.clone(), verdict, warnings: Vec::new() }]
+    });
+    for (file, findings) in syncs.iter().zip(join_all(checks).await) {
+        findings.into_iter().for_each(|finding| report(finding, &file.path));
+    }
+    Ok(code)
+}
+
+type Sources<'a> = Vec<(&'a String, &'a SourceFile)>;
+
+/// The syncs that the paths stand for, and the sources that they stand for or that those syncs use.
+fn chosen<'a>(project: &'a Project, paths: &[PathBuf]) -> Result<(Sources<'a>, Vec<SyncFile>)> {
+    if paths.is_empty() || paths.iter().any(|path| files::resolved(path) == project.root) {
+        return Ok((project.sources().iter().collect(), project.syncs(&[])?));
+    }
+    let names = |path: &PathBuf, (name, file): (&String, &SourceFile)| {
+        let spellings = [files::resolved(path), project.root.join(path)];
+        spellings.iter().any(|path| file.path.starts_with(path))
+            || path == name && project.syncs(std::slice::from_ref(path)).is_err()
+    };
+    let is_source = |path: &PathBuf| project.sources().iter().any(|source| names(path, source));
+    let (of_sources, of_syncs): (Vec<_>, Vec<_>) = paths.iter().cloned().partition(is_source);
+    let syncs = if of_syncs.is_empty() { Vec::new() } else { project.syncs(&of_syncs)? };
+    let sources = project.sources().iter().filter(|source| {
+        of_sources.iter().any(|path| names(path, *source))
+            || syncs.iter().flat_map(|file| &file.loaded).any(|sync| sync.source.name == *source.0)
+    });
+    Ok((sources.collect(), syncs))
+}
+
+async fn online(
+    runner: &Runner,
+    sync: &SyncDef,
+    part: &Selection,
+    cancel: &CancellationToken,
+) -> Finding {
+    let name = sync.dataset_name(part.table.as_deref());
+    let plan = async { engine::plan(runner.job(sync, part, cancel)?, Start::default()).await };
+    match runner.in_turn(sync, plan).await.map(|plan| plan.description) {
+        Ok(it) => {
+            let columns = terminal::count(it.columns.len() as u64, "column");
+            let detail = format!("{}, {columns}, {}", it.object, it.transaction);
+            Finding { warnings: it.warnings, ..Finding::new("sync", &name, Ok(detail)) }
+        }
+        Err(error) if is_skipped(sync, part, &error).await => {
+            let verdict = Verdict::Skipped(error.to_string());
+            Finding { kind: "sync", name, verdict, warnings: Vec::new() }
+        }
+        Err(error) => Finding::new("sync", &name, Err(sync.locate(error))),
+    }
+}
+
+impl Finding {
+    fn new(kind: &'static str, name: &str, result: Result<String>) -> Self {
+        let verdict = result.map_or_else(Verdict::Failed, Verdict::Ok);
+        Self { kind, name: name.into(), verdict, warnings: Vec::new() }
+    }
+
+    /// Prints it, and returns its exit code.
+    fn print(self, file: &str, as_json: bool) -> u8 {
+        let (kind, name) = (self.kind, &self.name);
+        let (status, detail, code) = match self.verdict {
+            Verdict::Ok(detail) => ("ok", detail, 0),
+            Verdict::Skipped(reason) => ("skipped", reason, 0),
+            Verdict::Failed(error) => ("failed", error.to_string(), error.kind.exit_code()),
+        };
+        let detail = redact(&detail);
+        let warnings: Vec<String> = self.warnings.iter().map(|it| redact(it)).collect();
+        if as_json {
+            let (detail, error) =
+                if code == 0 { (Some(&detail), None) } else { (None, Some(&detail)) };
+            terminal::json(&json!({
+                "kind": kind, "name": name, "file": file, "status": status,
+                "detail": detail, "error": error, "warnings": warnings,
+            }));
+        } else if code > 0 || detail.is_empty() {
+            terminal::result(format_args!("{status:<8}{kind} {name}"));
+        } else {
+            let detail = terminal::one_line(&detail);
+            terminal::result(format_args!("{status:<8}{kind} {name}: {detail}"));
+        }
+        if code > 0 {
+            terminal::error(format_args!("{name}: {detail}"));
+        }
+        warnings.iter().for_each(|warning| terminal::warning(format_args!("{name}: {warning}")));
+        code
+    }
+}

@@ -1,0 +1,103 @@
+//! One file for each command. Each returns its exit code.
+
+pub mod check;
+pub mod discover;
+pub mod init;
+pub mod plan;
+pub mod preview;
+pub mod resume;
+pub mod review;
+pub mod sandbox;
+pub mod schema;
+pub mod secret;
+pub mod show;
+pub mod status;
+pub mod sync;
+mod target;
+pub mod verify;
+
+use std::path::PathBuf;
+
+use adapter_api::{Error, Result};
+use clap::CommandFactory;
+use tokio::signal::unix::{SignalKind, signal};
+use tokio_util::sync::CancellationToken;
+
+use crate::cli::{Cli, Command, Global};
+use crate::project::Project;
+use crate::run::until_cancelled;
+use crate::terminal;
+
+pub fn run(command: Command, global: &Global) -> Result<u8> {
+    let stop = &CancellationToken::new();
+    match command {
+        Command::Sync(args) => drive(stop, sync::run(args, global, stop)),
+        Command::Verify(args) => drive(stop, verify::run(args, global, stop)),
+        Command::Review(args) => drive(stop, review::run(args, global, stop)),
+        Command::Sandbox(args) => drive(stop, sandbox::run(*args, global, stop)),
+        Command::Check(args) => drive(stop, until_cancelled(stop, check::run(args, global, stop))),
+        Command::Plan(args) => drive(stop, until_cancelled(stop, plan::run(args, global, stop))),
+        Command::Preview(args) => {
+            drive(stop, until_cancelled(stop, preview::run(args, global, stop)))
+        }
+        Command::Discover(args) => drive(stop, until_cancelled(stop, discover::run(args, global))),
+        Command::Show(args) => drive(stop, until_cancelled(stop, show::run(args, global))),
+        Command::Status(args) => drive(stop, until_cancelled(stop, status::run(args, global))),
+        Command::Init(args) => init::run(args, global),
+        Command::Resume(args) => resume::run(args, global),
+        Command::Secret(args) => secret::run(args, global),
+        Command::Schema(args) => schema::run(args, global),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "agent", &mut script);
+            if global.json {
+                terminal::json(&serde_json::json!({"script": String::from_utf8_lossy(&script)}));
+            } else {
+                terminal::raw(&script);
+            }
+            Ok(0)
+        }
+    }
+}
+
+impl Global {
+    fn project_root(&self, named: &[PathBuf]) -> Result<PathBuf> {
+        self.project.clone().map_or_else(|| Project::find_root(named), Ok)
+    }
+
+    fn load_project(&self, named: &[PathBuf]) -> Result<Project> {
+        Project::load(&self.project_root(named)?)
+    }
+}
+
+/// Starts the runtime for a command. The first signal cancels `stop`; the second ends the process.
+fn drive(stop: &CancellationToken, command: impl Future<Output = Result<u8>>) -> Result<u8> {
+    let failed = |error| Error::storage(format!("cannot start: {error}"));
+    let runtime = tokio::runtime::Runtime::new().map_err(failed)?;
+    let code = runtime.block_on(async {
+        let mut interrupt = signal(SignalKind::interrupt()).map_err(failed)?;
+        let mut terminate = signal(SignalKind::terminate()).map_err(failed)?;
+        let stop = stop.clone();
+        tokio::spawn(async move {
+            loop {
+                tokio::select! {
+                    _ = interrupt.recv() => {}
+                    _ = terminate.recv() => {}
+                }
+                if stop.is_cancelled() {
+                    std::process::exit(1);
+                }
+                stop.cancel();
+                terminal::note("stopping; a second signal exits at once");
+            }
+        });
+        Box::pin(command).await
+    });
+    // A cancelled request may still hold a blocking thread, and nothing depends on it.
+    runtime.shutdown_background();
+    code
+}
+
+fn note_sandbox(source: &str) {
+    terminal::note(format_args!("note: `{source}` is the built-in sandbox; its data is simulated"));
+}

@@ -1,0 +1,67 @@
+//! `agent.yaml`, and where datasets go.
+
+use std::path::{Path, PathBuf};
+
+use adapter_api::config::SyncConfig;
+use adapter_api::{Error, Result};
+use schemars::JsonSchema;
+use serde::Deserialize;
+use url::Url;
+
+use super::{SOURCES, STATE, SYNCS};
+use crate::files;
+use crate::yaml::Node;
+
+/// Keys that would make every sync the same sync, or reload all of them on each run.
+const NEVER_DEFAULT: &[&str] = &["dataset", "obj", "entity", "entities", "resetIncrementalState"];
+
+/// Settings for the whole project.
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct Settings {
+    /// The folder that holds the datasets. Default: `datasets`.
+    dataset_root: Option<String>,
+    /// Sync keys, each for the syncs that it applies to and that do not set it.
+    defaults: Option<SyncConfig>,
+}
+
+/// The datasets' root, and the defaults for syncs.
+pub(super) fn load(root: &Path) -> Result<(PathBuf, Option<Node>)> {
+    let file = ["agent.yaml", "agent.yml"].into_iter().find(|name| root.join(name).exists());
+    let Some(file) = file else { return Ok((root.join("datasets"), None)) };
+    let tree = Node::read(&root.join(file), file)?;
+    let settings: Settings = tree.to()?;
+    let defaults = settings.defaults.and(tree.get("defaults"));
+    let mut entries = defaults.into_iter().flat_map(Node::entries);
+    if let Some((key, node)) = entries.find(|(key, _)| NEVER_DEFAULT.contains(key)) {
+        return Err(node.error(format!("`{key}` cannot be a default")).remedy("Set it in a sync."));
+    }
+    let datasets = folder(root, settings.dataset_root.as_deref().unwrap_or("datasets"))
+        .map_err(|error| tree.locate(error.key("datasetRoot")))?;
+    Ok((datasets, defaults.cloned()))
+}
+
+/// The local folder that a path or a `file://` URL names.
+pub(super) fn folder(root: &Path, text: &str) -> Result<PathBuf> {
+    if text.starts_with('~') || text.contains("{{") {
+        return Err(Error::config("neither `~` nor a placeholder is expanded in a dataset's path")
+            .remedy("Write the path out."));
+    }
+    let Some((scheme, _)) = text.split_once("://") else { return Ok(root.join(text)) };
+    let url = Url::parse(text).ok().filter(|url| url.scheme() == "file");
+    url.and_then(|url| url.to_file_path().ok()).ok_or_else(|| {
+        Error::config(format!("datasets cannot be written to object stores ({scheme}://)"))
+            .remedy("Name a local folder.")
+    })
+}
+
+/// A dataset's folder is kept free of all else, so it may not overlap the project's own files.
+pub(super) fn dataset_folder(root: &Path, folder: &Path) -> Result<PathBuf> {
+    let folder = files::resolved(folder);
+    let mut own = [SOURCES, SYNCS, "webhooks", STATE].into_iter().map(|name| root.join(name));
+    if root.starts_with(&folder) || own.any(|own| folder.starts_with(own)) {
+        return Err(Error::config(format!("{} holds the project's own files", folder.display()))
+            .remedy("Give the dataset a folder of its own."));
+    }
+    Ok(folder)
+}

@@ -1,0 +1,229 @@
+//! A file in `syncs/`.
+
+use std::collections::HashMap;
+use std::fs;
+use std::path::{Component, Path, PathBuf};
+use std::sync::Arc;
+
+use adapter_api::config::{SourceType, SyncConfig};
+use adapter_api::{Error, Result};
+use engine::{FileSize, Location};
+
+use super::scope::{Kind, SYNC_KEYS};
+use super::source::file_size;
+use super::{Project, SourceDef, SourceFile, settings, stem};
+use crate::adapters;
+use crate::schedule::Schedule;
+use crate::yaml::Node;
+
+/// A broken sync fails only itself.
+pub struct SyncFile {
+    pub name: String,
+    pub path: PathBuf,
+    pub loaded: Result<Arc<SyncDef>>,
+}
+
+pub struct SyncDef {
+    pub name: String,
+    /// With the project's defaults applied.
+    pub config: SyncConfig,
+    pub source: Arc<SourceDef>,
+    /// The dataset, or for several entities the folder that holds theirs.
+    pub folder: PathBuf,
+    pub file_size: FileSize,
+    pub schedule: Option<Schedule>,
+    tree: Node,
+}
+
+impl SyncDef {
+    pub fn is_enabled(&self) -> bool {
+        self.config.enabled.is_none_or(|switch| switch.0)
+    }
+
+    /// The name of the sync's dataset, or of the dataset of one of its entities.
+    pub fn dataset_name(&self, table: Option<&str>) -> String {
+        table.map_or_else(|| self.name.clone(), |table| format!("{}/{table}", self.name))
+    }
+
+    pub fn dataset_folder(&self, table: Option<&str>) -> PathBuf {
+        table.map_or_else(|| self.folder.clone(), |table| self.folder.join(table))
+    }
+
+    pub fn location(&self, table: Option<&str>) -> Result<Location> {
+        let plain =
+            |name: &str| Path::new(name).components().eq([Component::Normal(name.as_ref())]);
+        match table {
+            Some(table) if !plain(table) => {
+                Err(Error::source(format!("`{table}` cannot name a dataset's folder")))
+            }
+            _ => Location::local(self.dataset_folder(table)),
+        }
+    }
+
+    /// The datasets to look for without asking the source.
+    pub fn stored_tables(&self) -> Vec<Option<String>> {
+        if self.config.entities.is_none() {
+            return vec![None];
+        }
+        let entries = fs::read_dir(&self.folder).into_iter().flatten().flatten();
+        let folders = entries.filter(|entry| entry.path().is_dir());
+        let names = folders.map(|entry| entry.file_name().to_string_lossy().into_owned());
+        let mut tables: Vec<_> =
+            names.filter(|name| !name.starts_with(['_', '.'])).map(Some).collect();
+        tables.sort();
+        tables
+    }
+
+    /// Adds the file and line of the key that an adapter's or the engine's error names.
+    pub fn locate(&self, error: Error) -> Error {
+        let Some(key) = error.key else { return error };
+        // A sync's own timeZone is its schedule's, which no adapter reads.
+        let in_sync = key != "timeZone" && self.tree.find(key).is_some();
+        if !in_sync && self.source.tree.find(key).is_some() {
+            return self.source.locate(error);
+        }
+        let several = key == "entity" && self.config.entities.is_some();
+        self.tree.locate(if several { error.key("entities") } else { error })
+    }
+}
+
+pub(super) fn load(project: &Project, path: PathBuf) -> SyncFile {
+    let name = stem(&path).to_owned();
+    let tree = Node::read(&path, &project.label(&path));
+    let loaded = tree.and_then(|tree| project.define_sync(&name, tree)).map(Arc::new);
+    SyncFile { name, path, loaded }
+}
+
+impl Project {
+    /// Checks a sync's YAML, which need not be in a file, against this project.
+    pub fn define_sync(&self, name: &str, mut tree: Node) -> Result<SyncDef> {
+        let written: SyncConfig = tree.to()?;
+        let source = self.source_for(&written, &tree)?;
+        let defaults = || self.defaults.iter().flat_map(Node::entries);
+        let default_type = defaults().find(|(key, _)| *key == "sapType").map(|(_, node)| node.to());
+        let sap_type = written.sap_type.or(default_type.transpose()?);
+        let is_sap = source.config.kind == SourceType::Sap;
+        if is_sap && written.obj.is_some() && sap_type.is_none() {
+            let error = Error::config("the key `sapType` is missing");
+            return Err(tree.locate(error.remedy("For a table or view write `sapType: table`.")));
+        }
+        let kind = Kind(source.config.kind, sap_type.filter(|_| is_sap));
+        kind.check(SYNC_KEYS, &tree)?;
+        for (key, node) in defaults().filter(|(key, _)| kind.takes(SYNC_KEYS, key)) {
+            tree.default_to(key, node);
+        }
+        let mut config: SyncConfig = tree.to()?;
+        config.source = Some(source.name.clone());
+        let locate = |error| tree.locate(error);
+        check(&config).map_err(locate)?;
+        let schedule = Schedule::of(&config).map_err(locate)?;
+        let output = config.output_settings_override.as_ref().or(source.config.output.as_ref());
+        let file_size = output.map_or(Ok(FileSize::default()), file_size);
+        let file_size = file_size.map_err(|error| locate(error.key("outputSettingsOverride")))?;
+        let folder = (config.dataset.as_deref())
+            .map_or(Ok(self.dataset_root.join(name)), |text| settings::folder(&self.root, text))
+            .and_then(|folder| settings::dataset_folder(&self.root, &folder))
+            .map_err(|error| locate(error.key("dataset")))?;
+        let sync = SyncDef { name: name.into(), config, source, folder, file_size, schedule, tree };
+        adapters::validate(&sync.config, &sync.source.config)
+            .map_err(|error| sync.locate(error))?;
+        Ok(sync)
+    }
+
+    /// The source that a sync names, else the default one if it fits, else the only one that fits.
+    fn source_for(&self, sync: &SyncConfig, tree: &Node) -> Result<Arc<SourceDef>> {
+        let for_sap = sync.obj.is_some();
+        if !for_sap && sync.entity.is_none() && sync.entities.is_none() {
+            let error = Error::config("the sync names nothing to read");
+            return Err(tree.locate(error.remedy("Give it `sapType` and `obj`, or `entity`.")));
+        }
+        // A source too broken to tell its type might be the one that is meant.
+        let fits = |file: &SourceFile| {
+            let kind = file.tree.as_ref().and_then(|tree| tree.get("type")?.to().ok());
+            kind.is_none_or(|kind: SourceType| (kind == SourceType::Sap) == for_sap)
+        };
+        let named = |node: &Node| {
+            let found = self.source_file(node.text().unwrap_or_default().trim());
+            found.map(|(_, file)| file).map_err(|error| error.within(&node.place))
+        };
+        if let Some(node) = tree.get("source") {
+            return named(node)?.loaded.clone();
+        }
+        let default = self.defaults.as_ref().and_then(|defaults| defaults.get("source"));
+        if let Some(file) = default.map(named).transpose()?.filter(|file| fits(file)) {
+            return file.loaded.clone();
+        }
+        let fitting: Vec<_> = self.sources.iter().filter(|(_, file)| fits(file)).collect();
+        let names: Vec<&str> = fitting.iter().map(|(name, _)| name.as_str()).collect();
+        let error = match fitting[..] {
+            [(_, only)] => return only.loaded.clone(),
+            [] => Error::config("no source in sources/ fits this sync").remedy("Add one."),
+            _ => Error::config(format!("several sources fit this sync: {}", names.join(", ")))
+                .remedy(format!("Name one, as in `source: {}`.", names[0])),
+        };
+        Err(tree.locate(error))
+    }
+}
+
+/// What the types cannot say.
+fn check(sync: &SyncConfig) -> Result<()> {
+    let percent = sync.max_delete_percent.unwrap_or_default();
+    let members = sync.bex_settings.as_ref().and_then(|bex| bex.bex_member_limit);
+    let is_url =
+        |text: &str| url::Url::parse(text).is_ok_and(|url| url.scheme().starts_with("http"));
+    let faults = [
+        ("pageSize", sync.page_size == Some(0), "must be at least 1"),
+        ("maxRowsPerSync", sync.max_rows_per_sync == Some(0), "must be at least 1"),
+        ("maxDeletePercent", !(0.0..=100.0).contains(&percent), "must be from 0 to 100"),
+        ("bexMemberLimit", members.is_some_and(|limit| limit < 2), "must be at least 2"),
+        ("pollInterval", sync.poll_interval.is_some_and(|it| it.0.is_zero()), "must be above 0"),
+        ("onFailure", sync.on_failure.as_ref().is_some_and(|it| !is_url(&it.url)), "needs a URL"),
+        (
+            "entities",
+            sync.entities.is_some() && sync.entity.is_some(),
+            "cannot stand beside entity",
+        ),
+        ("entities", sync.entities.as_ref().is_some_and(Vec::is_empty), "is empty"),
+        ("exclude", sync.exclude.is_some() && sync.entities.is_none(), "needs entities beside it"),
+    ];
+    match faults.into_iter().find(|(_, is_wrong, _)| *is_wrong) {
+        Some((key, _, rule)) => Err(Error::config(format!("{key} {rule}")).key(key)),
+        None => Ok(()),
+    }
+}
+
+/// Refuses syncs whose folders are the same or nested. A sync in its default place keeps it against
+/// one that points there with `dataset`.
+pub(super) fn refuse_shared_datasets(project: &Project, files: &mut [SyncFile]) {
+    let loaded = files.iter().map(|file| file.loaded.clone().ok()).enumerate();
+    let syncs: Vec<_> = loaded.filter_map(|(index, sync)| Some((index, sync?))).collect();
+    let (mut by_folder, mut by_name) = (HashMap::new(), HashMap::new());
+    for entry in &syncs {
+        by_folder.entry(entry.1.folder.as_path()).or_insert(entry);
+        by_name.entry(&entry.1.name).or_insert(entry);
+    }
+    let mut refuse = |(index, sync): &(usize, Arc<SyncDef>), error: Error| {
+        files[*index].loaded = Err(sync.tree.locate(error));
+    };
+    let others = |entry, other| [(entry, other), (other, entry)];
+    for entry in &syncs {
+        let holders =
+            entry.1.folder.ancestors().filter_map(|folder| by_folder.get(folder).copied());
+        for other in holders.chain([by_name[&entry.1.name]]).filter(|other| other.0 != entry.0) {
+            for (this, (_, that)) in others(entry, other) {
+                let (file, folder) = (&that.tree.place.file, project.label(&that.folder));
+                if this.1.name == that.name {
+                    let clash = format!("{file} has the same name, which a dataset belongs to");
+                    refuse(this, Error::config(clash).remedy("Rename one of the files."));
+                } else if this.1.config.dataset.is_some() || that.config.dataset.is_none() {
+                    let error =
+                        Error::config(format!("{file} also writes to the dataset {folder}"));
+                    refuse(
+                        this,
+                        error.remedy("Give each sync a dataset of its own.").key("dataset"),
+                    );
+                }
+            }
+        }
+    }
+}

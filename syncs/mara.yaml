@@ -1,0 +1,7 @@
+# Materials: the current row of each. A new row has only ERSDA, so both dates are watched.
+type: magritte-sap-source-adapter
+source: erp
+sapType: table
+obj: MARA
+transactionType: MERGE
+incrementalField: ERSDA,LAEDA

@@ -1,0 +1,7 @@
+# Sales order headers: the current row of each order, found by its change stamp.
+type: magritte-sap-source-adapter
+source: erp
+sapType: table
+obj: VBAK
+transactionType: MERGE
+incrementalField: UPD_TMSTMP
