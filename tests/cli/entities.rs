@@ -1,0 +1,1 @@
+//! Syncs of several entities.
