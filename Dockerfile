@@ -1,0 +1,16 @@
+FROM rust:1.95-bookworm AS build
+WORKDIR /src
+COPY . .
+RUN cargo build --release --locked -p agent
+
+FROM debian:bookworm-slim
+RUN apt-get update \
+ && apt-get install -y --no-install-recommends ca-certificates \
+ && rm -rf /var/lib/apt/lists/* \
+ && useradd --uid 10001 --user-group --create-home agent \
+ && install -d -o agent -g agent /project
+COPY --from=build /src/target/release/agent /usr/local/bin/agent
+USER 10001:10001
+WORKDIR /project
+ENTRYPOINT ["agent"]
+CMD ["--help"]
