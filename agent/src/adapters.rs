@@ -18,7 +18,7 @@ pub fn build(source: &SourceConfig, context: Context) -> Result<Arc<dyn Adapter>
     Ok(match source.kind {
         SourceType::Sap => Arc::new(adapter_sap::Sap::new(source, context)?),
         SourceType::Odata | SourceType::SuccessFactors => {
-            Arc::new(adapter_odata::OData::new(source, context)?)
+            return Err(adapter_api::Error::config("OData sources cannot be read"));
         }
     })
 }

@@ -27,7 +27,7 @@ pub async fn run(args: Args, global: &Global, cancel: &CancellationToken) -> Res
     let target = Target::load(args.target, global)?;
     let start: Start = args.start.into();
     let explain = async |job: Job| {
-        let mut lines = vec![("Sync".to_owned(), job.name.clone())];
+        let mut lines = vec![("sync".to_owned(), job.name.clone())];
         let plan = engine::plan(job, start.clone()).await?;
         lines.extend(plan.lines.into_iter().chain(without_effect(&target.sync)));
         lines.iter_mut().for_each(|(_, value)| *value = redact(value));
@@ -57,7 +57,7 @@ fn without_effect(sync: &SyncDef) -> Option<(String, String)> {
         fields.any(|field| field == "pointer").then_some("incrementalField: pointer"),
     ];
     let keys: Vec<&str> = keys.into_iter().flatten().collect();
-    (!keys.is_empty()).then(|| ("Has no effect".into(), keys.join(", ")))
+    (!keys.is_empty()).then(|| ("no effect".into(), keys.join(", ")))
 }
 
 /// The values of a label that repeats are joined.

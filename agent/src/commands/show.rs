@@ -32,15 +32,15 @@ pub async fn run(args: Args, global: &Global) -> Result<u8> {
         let rows = found.rows.slice(0, limit.min(found.rows.num_rows()));
         let (files, size) = (count(found.files as u64, "file"), ByteSize(found.bytes));
         let mut facts = vec![
-            ("Sync", job.name),
+            ("sync", job.name),
             ("Parquet files", terminal::path(job.location.folder())),
             ("Delta table", terminal::path(job.location.table())),
-            ("Holds", format!("{} in {files}, {size}", count(found.total_rows, "row"))),
-            ("Version", format!("{} ({})", found.version, found.transaction)),
+            ("holds", format!("{} in {files}, {size}", count(found.total_rows, "row"))),
+            ("version", format!("{} ({})", found.version, found.transaction)),
         ];
-        facts.extend(found.cursor.iter().map(|cursor| ("Cursor", redact(&cursor.0.to_string()))));
+        facts.extend(found.cursor.iter().map(|cursor| ("cursor", redact(&cursor.0.to_string()))));
         if found.held_deletes > 0 {
-            facts.push(("Waiting for review", count(found.held_deletes, "delete")));
+            facts.push(("waiting for review", count(found.held_deletes, "delete")));
         }
         let commit = |entry: &HistoryEntry| {
             let (version, time) = (entry.version.to_string(), terminal::time(entry.time));
