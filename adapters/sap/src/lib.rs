@@ -1,35 +1,107 @@
 //! SAP function calls, and the objects that are read through them.
+//!
+//! [`call`], [`dictionary`], [`values`], [`ranges`], [`resources`] and [`system`] serve every type of
+//! object. Each type has a module that [`Sap::open`] routes to.
 
+pub mod call;
+mod catalog;
+pub mod dictionary;
+pub mod ranges;
+pub mod resources;
+pub mod system;
+pub mod table;
+mod validate;
+pub mod values;
+
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use adapter_api::config::{SapType, SourceConfig, SyncConfig};
+use adapter_api::config::{RemoteContext, SapType, SourceConfig, SyncConfig};
 use adapter_api::{Adapter, Context, Error, Object, Reader, Result};
 use async_trait::async_trait;
 
-pub struct Sap;
+use call::Connection;
+use system::System;
+pub use validate::validate;
 
-impl Sap {
-    pub fn new(_config: &SourceConfig, _context: Context) -> Result<Self> {
-        Ok(Self)
-    }
+/// An SAP source: its own system, and those that its contexts name.
+pub struct Sap {
+    name: String,
+    own: Connection,
+    contexts: BTreeMap<String, Connection>,
 }
 
-/// Checks what can be checked without a connection.
-pub fn validate(_sync: &SyncConfig, _source: &SourceConfig) -> Result<()> {
-    Ok(())
+impl Sap {
+    /// Contacts nobody.
+    pub fn new(config: &SourceConfig, context: Context) -> Result<Self> {
+        let connect = |(name, remote): (&String, &RemoteContext)| {
+            let settings = SourceConfig {
+                url: remote.url.clone(),
+                username_password: remote.username_password.clone(),
+                auth: remote.auth.clone(),
+                client: remote.client.clone(),
+                language: remote.language.clone().or_else(|| config.language.clone()),
+                time_zone: remote.time_zone.clone(),
+                ..config.clone()
+            };
+            // Each system has its own request slots, cache and refused logon.
+            let sandbox = context.sandbox.as_ref().map(|url| format!("{url}#{name}"));
+            let connection = Connection::new(&settings, &Context { sandbox, ..context.clone() });
+            Ok((
+                name.clone(),
+                connection
+                    .map_err(|error| error.within(format!("context {name}")).key("contexts"))?,
+            ))
+        };
+        Ok(Self {
+            own: Connection::new(config, &context)?,
+            contexts: config.contexts.iter().map(connect).collect::<Result<_>>()?,
+            name: context.name,
+        })
+    }
+
+    /// The source's own system, or the one that a context names.
+    pub fn connection(&self, context: Option<&str>) -> Result<&Connection> {
+        context.map_or(Ok(&self.own), |name| validate::find_context(&self.contexts, name))
+    }
 }
 
 #[async_trait]
 impl Adapter for Sap {
     async fn connect(&self) -> Result<String> {
-        Err(Error::config("SAP sources are not built yet"))
+        let system = System::ask(&self.own).await?;
+        if system.id.is_none() {
+            // Nothing has answered yet, so show that something does.
+            dictionary::Table::describe(&self.own, "DD02L").await?;
+        }
+        Ok(system.summary())
     }
 
-    async fn list(&self, _pattern: &str, _kind: Option<SapType>) -> Result<Vec<Object>> {
-        Err(Error::config("SAP sources are not built yet"))
+    async fn list(&self, pattern: &str, kind: Option<SapType>) -> Result<Vec<Object>> {
+        match kind.unwrap_or(SapType::Table) {
+            SapType::Table => catalog::tables(&self.own.caching(SapType::Table), pattern).await,
+            other => Err(Error::config(format!("objects of type {other} cannot be listed"))),
+        }
     }
 
-    async fn open(&self, _sync: &SyncConfig) -> Result<Arc<dyn Reader>> {
-        Err(Error::config("SAP sources are not built yet"))
+    async fn open(&self, sync: &SyncConfig) -> Result<Arc<dyn Reader>> {
+        validate(sync, self.own.source())?;
+        let kind = sync.sap_type.unwrap_or(SapType::Table);
+        let context = sync.context.as_deref().filter(|_| validate::is_remote(kind));
+        let connection = self.connection(context)?.for_sync(sync);
+        match kind {
+            SapType::Table | SapType::RemoteTable => {
+                Ok(Arc::new(table::open(&connection, sync, &self.name).await?))
+            }
+            other => Err(Error::config(format!("sapType {other} is not supported")).key("sapType")),
+        }
     }
+}
+
+/// The same cases on every run, and no file of past failures.
+#[cfg(test)]
+fn seeded(cases: u32) -> proptest::test_runner::Config {
+    use proptest::test_runner::{Config, RngSeed};
+    let cases = std::env::var("PROPTEST_CASES").ok().and_then(|n| n.parse().ok()).unwrap_or(cases);
+    Config { cases, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() }
 }

@@ -1,0 +1,189 @@
+//! The add-on's transport: JSON to `/v2/function/{name}/writeback`.
+
+use jiter::{Jiter, Peek};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use serde::Serialize;
+
+use super::lines::{is_low_surrogate, push_code};
+use super::{Answer, Call, Fields, LineTables, Lines, MAX_DEPTH, Value};
+
+const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'_');
+
+pub fn path(function: &str) -> String {
+    format!("/v2/function/{}/writeback", utf8_percent_encode(function, ESCAPED))
+}
+
+pub fn request(call: &Call) -> Result<Vec<u8>, String> {
+    #[derive(Serialize)]
+    struct Body<'a> {
+        commit: bool,
+        input: &'a Fields,
+        output: &'a [String],
+    }
+    let body = Body { commit: call.commit, input: &call.inputs, output: &call.outputs };
+    serde_json::to_vec(&body).map_err(|error| error.to_string())
+}
+
+/// The shape of the add-on's errors is not published, so any reply that is not the outputs is one.
+pub fn reply(
+    text: &str,
+    call: &Call,
+    wanted: LineTables,
+    lines: &mut Lines,
+) -> Result<Answer, String> {
+    let start = text.len() - text.trim_start_matches('\u{feff}').len();
+    let mut parser = Parser { text, start, json: Jiter::new(&text.as_bytes()[start..]) };
+    let value = parser.value(0, wanted, lines)?;
+    parser.json.finish().map_err(|error| error.to_string())?;
+    let asked = |name: &str| call.outputs.iter().any(|output| output == name);
+    let succeeded = matches!(&value, Value::Structure(fields) if {
+        let reports_error = |name: &&str| !asked(name) && !value.get(name).texts().is_empty();
+        !["ERROR", "ERRORS", "EXCEPTION"].iter().any(reports_error)
+            && (fields.is_empty() || call.outputs.is_empty() || fields.keys().any(|n| asked(n)))
+    });
+    Ok(if succeeded { Answer::Outputs(value) } else { Answer::failure(&value) })
+}
+
+struct Parser<'a> {
+    text: &'a str,
+    /// Where in `text` the input of `json` starts.
+    start: usize,
+    json: Jiter<'a>,
+}
+
+impl Parser<'_> {
+    fn value(
+        &mut self,
+        depth: usize,
+        wanted: LineTables,
+        lines: &mut Lines,
+    ) -> Result<Value, String> {
+        let failed = |error: jiter::JiterError| error.to_string();
+        if depth > MAX_DEPTH {
+            return Err(format!("it nests deeper than {MAX_DEPTH} levels"));
+        }
+        match self.json.peek().map_err(failed)? {
+            Peek::Object => {
+                let mut fields = Fields::new();
+                let mut key = self.json.known_object().map_err(failed)?.map(str::to_uppercase);
+                while let Some(name) = key {
+                    let value = if depth == 0
+                        && wanted.tables.contains(&name.as_str())
+                        && self.take_lines(wanted.field, lines)
+                    {
+                        Value::Table(Vec::new())
+                    } else {
+                        self.value(depth + 1, wanted, lines)?
+                    };
+                    fields.insert(name, value);
+                    key = self.json.next_key().map_err(failed)?.map(str::to_uppercase);
+                }
+                Ok(Value::Structure(fields))
+            }
+            Peek::Array => {
+                let mut rows = Vec::new();
+                let mut more = self.json.known_array().map_err(failed)?;
+                while more.is_some() {
+                    rows.push(self.value(depth + 1, wanted, lines)?);
+                    more = self.json.array_step().map_err(failed)?;
+                }
+                Ok(Value::Table(rows))
+            }
+            Peek::String => Ok(self.json.known_str().map_err(failed)?.into()),
+            Peek::Null => self.json.known_null().map(|()| "".into()).map_err(failed),
+            flag @ (Peek::True | Peek::False) => {
+                Ok(if self.json.known_bool(flag).map_err(failed)? { "X" } else { "" }.into())
+            }
+            _ => {
+                let digits = self.json.next_number_bytes().map_err(failed)?;
+                Ok(Value::Number(String::from_utf8_lossy(digits).into_owned()))
+            }
+        }
+    }
+
+    /// Consumes the next value if it is a list of `{"field": "text"}`.
+    fn take_lines(&mut self, field: &str, lines: &mut Lines) -> bool {
+        let before = lines.len();
+        let mut scan = Scan { text: self.text, at: self.start + self.json.current_index() };
+        if scan.table(field, lines).is_none() {
+            lines.truncate(before);
+            return false;
+        }
+        self.start = scan.at;
+        self.json = Jiter::new(&self.text.as_bytes()[scan.at..]);
+        true
+    }
+}
+
+struct Scan<'a> {
+    text: &'a str,
+    at: usize,
+}
+
+impl Scan<'_> {
+    fn table(&mut self, field: &str, lines: &mut Lines) -> Option<()> {
+        let key = format!("\"{field}\"");
+        self.token("[")?;
+        loop {
+            for token in ["{", &key, ":", "\""] {
+                self.token(token)?;
+            }
+            let (start, end) = (self.at, self.special()?);
+            if self.text.as_bytes()[end] == b'"' {
+                lines.push_span(start..end);
+                self.at = end + 1;
+            } else {
+                lines.push_with(|line| self.unescape(line))?;
+            }
+            self.token("}")?;
+            if self.token(",").is_none() {
+                return self.token("]");
+            }
+        }
+    }
+
+    fn token(&mut self, token: &str) -> Option<()> {
+        let rest = self.text.as_bytes()[self.at..].trim_ascii_start();
+        self.at = self.text.len() - rest.strip_prefix(token.as_bytes())?.len();
+        Some(())
+    }
+
+    fn special(&self) -> Option<usize> {
+        Some(self.at + memchr::memchr2(b'"', b'\\', &self.text.as_bytes()[self.at..])?)
+    }
+
+    /// Unlike a JSON parser, this accepts half of a surrogate pair.
+    fn unescape(&mut self, line: &mut String) -> Option<()> {
+        let bytes = self.text.as_bytes();
+        loop {
+            let end = self.special()?;
+            line.push_str(&self.text[self.at..end]);
+            self.at = end + 1;
+            if bytes[end] == b'"' {
+                return Some(());
+            }
+            self.at += 1;
+            match *bytes.get(end + 1)? {
+                plain @ (b'"' | b'\\' | b'/') => line.push(plain.into()),
+                b'b' => line.push('\x08'),
+                b'f' => line.push('\x0c'),
+                b'n' => line.push('\n'),
+                b'r' => line.push('\r'),
+                b't' => line.push('\t'),
+                _ => {
+                    let code = self.code(end)?;
+                    self.at = end + 6;
+                    push_code(line, code, || {
+                        let low = self.code(self.at).filter(|code| is_low_surrogate(*code))?;
+                        self.at += 6;
+                        Some(low)
+                    });
+                }
+            }
+        }
+    }
+
+    fn code(&self, at: usize) -> Option<u32> {
+        u32::from_str_radix(self.text.get(at..at + 6)?.strip_prefix("\\u")?, 16).ok()
+    }
+}

@@ -1,0 +1,116 @@
+//! The rows of a one-column text table, left where they are in the reply.
+
+use std::ops::Range;
+
+use bytes::Bytes;
+
+use super::Value;
+
+/// Which rows of a reply are kept as [`Lines`]: the field `field` of these tables.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct LineTables<'a> {
+    pub tables: &'a [&'a str],
+    pub field: &'a str,
+}
+
+/// Every line is valid UTF-8.
+#[derive(Debug, Default)]
+pub struct Lines {
+    body: Bytes,
+    /// Lines that differ from their bytes in the body. Their spans start at the body's length.
+    rewritten: String,
+    spans: Vec<Range<usize>>,
+}
+
+impl Lines {
+    pub(super) fn within(body: Bytes) -> Self {
+        Self { body, ..Self::default() }
+    }
+
+    pub fn len(&self) -> usize {
+        self.spans.len()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.spans.is_empty()
+    }
+
+    /// The size of the reply.
+    pub fn bytes(&self) -> usize {
+        self.body.len()
+    }
+
+    pub fn get(&self, line: usize) -> &[u8] {
+        let Range { start, end } = self.spans[line];
+        match start.checked_sub(self.body.len()) {
+            None => &self.body[start..end],
+            Some(start) => &self.rewritten.as_bytes()[start..end - self.body.len()],
+        }
+    }
+
+    /// Puts blanks in front of a line.
+    pub fn indent(&mut self, line: usize, blanks: usize) {
+        let text = " ".repeat(blanks) + &String::from_utf8_lossy(self.get(line));
+        self.push(&text);
+        self.spans.swap_remove(line);
+    }
+
+    pub fn push(&mut self, text: &str) {
+        self.push_with(|line| {
+            line.push_str(text);
+            Some(())
+        });
+    }
+
+    pub(super) fn push_span(&mut self, span: Range<usize>) {
+        self.spans.push(span);
+    }
+
+    pub(super) fn push_with(
+        &mut self,
+        write: impl FnOnce(&mut String) -> Option<()>,
+    ) -> Option<()> {
+        let start = self.body.len() + self.rewritten.len();
+        write(&mut self.rewritten)?;
+        self.spans.push(start..self.body.len() + self.rewritten.len());
+        Some(())
+    }
+
+    pub(super) fn truncate(&mut self, lines: usize) {
+        self.spans.truncate(lines);
+    }
+
+    /// Moves over the rows that came in a form too unusual for the transport's fast scan.
+    pub(super) fn adopt(&mut self, outputs: &mut Value, wanted: LineTables) -> Result<(), String> {
+        let Value::Structure(outputs) = outputs else { return Ok(()) };
+        for name in wanted.tables {
+            let Some(table) = outputs.get_mut(*name) else { continue };
+            if !matches!(table, Value::Table(_)) && !table.texts().is_empty() {
+                return Err(format!("{name} is not a table"));
+            }
+            for row in table.rows() {
+                match row {
+                    Value::Structure(fields) if !fields.is_empty() && !row.has(wanted.field) => {
+                        return Err(format!("a row of {name} has no field {}", wanted.field));
+                    }
+                    Value::Structure(_) => self.push(row.get(wanted.field).as_str()),
+                    _ => self.push(row.as_str()),
+                }
+            }
+            *table = Value::Table(Vec::new());
+        }
+        Ok(())
+    }
+}
+
+/// Appends a character given by its code. ABAP strings are UTF-16, so a serialiser may give a character
+/// as two surrogates, the second of which `next` reads, or give one half where a field's end cut it.
+pub(super) fn push_code(text: &mut String, code: u32, next: impl FnOnce() -> Option<u32>) {
+    let low = (0xD800..0xDC00).contains(&code).then(next).flatten();
+    let code = low.map_or(code, |low| 0x10000 + ((code - 0xD800) << 10) + (low - 0xDC00));
+    text.push(char::from_u32(code).unwrap_or(char::REPLACEMENT_CHARACTER));
+}
+
+pub(super) fn is_low_surrogate(code: u32) -> bool {
+    (0xDC00..0xE000).contains(&code)
+}

@@ -1,0 +1,223 @@
+//! Stock SAP's transport: SOAP 1.1 to `/sap/bc/soap/rfc`.
+
+use std::borrow::Cow;
+use std::fmt::Write;
+
+use quick_xml::Reader;
+use quick_xml::events::Event;
+
+use super::lines::{is_low_surrogate, push_code};
+use super::{Answer, Call, Fields, LineTables, Lines, MAX_DEPTH, Value};
+
+pub const NAMESPACE: &str = "urn:sap-com:document:sap:rfc:functions";
+
+pub fn request(call: &Call) -> Result<Vec<u8>, String> {
+    let function = element_name(&call.function);
+    let mut xml = format!(
+        r#"<?xml version="1.0" encoding="utf-8"?><s:Envelope xmlns:s="http://schemas.xmlsoap.org/soap/envelope/"><s:Body><f:{function} xmlns:f="{NAMESPACE}">"#
+    );
+    for (name, value) in &call.inputs {
+        write_element(&mut xml, name, value)?;
+    }
+    // A table comes back only if the request names it.
+    for name in call.outputs.iter().filter(|name| !call.inputs.contains_key(*name)) {
+        let _ = write!(xml, "<{}/>", element_name(name));
+    }
+    let _ = write!(xml, "</f:{function}></s:Body></s:Envelope>");
+    Ok(xml.into_bytes())
+}
+
+fn write_element(xml: &mut String, name: &str, value: &Value) -> Result<(), String> {
+    let element = element_name(name);
+    let _ = write!(xml, "<{element}>");
+    match value {
+        Value::Structure(fields) => {
+            fields.iter().try_for_each(|(name, field)| write_element(xml, name, field))?;
+        }
+        Value::Table(rows) => rows.iter().try_for_each(|row| write_element(xml, "item", row))?,
+        Value::Text(text) | Value::Number(text) => {
+            for character in text.chars() {
+                match character {
+                    '&' | '<' | '>' | '\t' | '\n' | '\r' => {
+                        let _ = write!(xml, "&#{};", u32::from(character));
+                    }
+                    ..' ' | '\u{fffe}' | '\u{ffff}' => {
+                        return Err(format!("{name} holds {character:?}, which XML cannot carry"));
+                    }
+                    _ => xml.push(character),
+                }
+            }
+        }
+    }
+    let _ = write!(xml, "</{element}>");
+    Ok(())
+}
+
+/// An ABAP name as XML allows it: `/` is `_-`, and any other sign is `_--` and its code.
+fn element_name(name: &str) -> String {
+    let mut element = String::new();
+    for (at, byte) in name.bytes().enumerate() {
+        match byte {
+            b'/' => element.push_str("_-"),
+            b'A'..=b'Z' | b'a'..=b'z' | b'_' => element.push(byte.into()),
+            b'0'..=b'9' if at > 0 => element.push(byte.into()),
+            _ => element.push_str(&format!("_--{byte:02X}")),
+        }
+    }
+    element
+}
+
+fn abap_name(element: &str) -> String {
+    let mut pieces = element.split("_-");
+    let mut name = pieces.next().unwrap_or_default().to_owned();
+    for piece in pieces {
+        let code =
+            piece.strip_prefix('-').and_then(|rest| u8::from_str_radix(rest.get(..2)?, 16).ok());
+        let (sign, rest) = code.map_or(('/', piece), |code| (code.into(), &piece[3..]));
+        name.push(sign);
+        name.push_str(rest);
+    }
+    name.to_uppercase()
+}
+
+pub fn reply(
+    text: &str,
+    call: &Call,
+    wanted: LineTables,
+    lines: &mut Lines,
+) -> Result<Answer, String> {
+    let document = parse(&take_lines(text, wanted, lines))?;
+    let Value::Structure(mut body) = document.into_field("ENVELOPE").into_field("BODY") else {
+        return Err("it is not a SOAP message".into());
+    };
+    if let Some(fault) = body.get("FAULT") {
+        let reasons = [fault.get("FAULTSTRING"), fault.get("DETAIL")];
+        return Ok(Answer::failure(&Value::Table(reasons.map(Value::clone).into())));
+    }
+    match body.swap_remove(&format!("{}.RESPONSE", call.function)) {
+        Some(outputs @ Value::Structure(_)) => Ok(Answer::Outputs(outputs)),
+        Some(_) => Ok(Answer::Outputs(Value::Structure(Fields::new()))),
+        None => Err("it does not hold the function's response".into()),
+    }
+}
+
+/// Takes the first run of `<item><FIELD>text</FIELD></item>` in a wanted table, and returns the rest of the document.
+fn take_lines<'a>(text: &'a str, wanted: LineTables, lines: &mut Lines) -> Cow<'a, str> {
+    let open = format!("<item><{}>", wanted.field);
+    let close = format!("</{}></item>", wanted.field);
+    let bytes = text.as_bytes();
+    let start = wanted.tables.first().and_then(|_| memchr::memmem::find(bytes, open.as_bytes()));
+    let is_wanted = |start: &usize| {
+        wanted.tables.iter().any(|table| text[..*start].trim_end().ends_with(&format!("<{table}>")))
+    };
+    let Some(start) = start.filter(is_wanted) else { return text.into() };
+    let mut at = start;
+    while text[at..].starts_with(&open) {
+        let from = at + open.len();
+        let Some(special) = memchr::memchr2(b'<', b'&', &bytes[from..]).map(|n| from + n) else {
+            break;
+        };
+        let Some(end) = memchr::memchr(b'<', &bytes[special..]).map(|n| special + n) else { break };
+        if !text[end..].starts_with(&close) {
+            break;
+        } else if end == special {
+            lines.push_span(from..end);
+        } else if lines.push_with(|line| unescape(&text[from..end], line)).is_none() {
+            break;
+        }
+        at = text.len() - bytes[end + close.len()..].trim_ascii_start().len();
+    }
+    [&text[..start], &text[at..]].concat().into()
+}
+
+/// Unlike an XML parser, this accepts references to control characters and to surrogates.
+fn unescape(mut text: &str, out: &mut String) -> Option<()> {
+    while let Some((before, rest)) = text.split_once('&') {
+        out.push_str(before);
+        let (code, rest) = reference(rest)?;
+        text = rest;
+        push_code(out, code, || {
+            let (low, rest) =
+                reference(text.strip_prefix('&')?).filter(|r| is_low_surrogate(r.0))?;
+            text = rest;
+            Some(low)
+        });
+    }
+    out.push_str(text);
+    Some(())
+}
+
+/// The code of the reference that `text` starts with after its `&`, and what follows it.
+fn reference(text: &str) -> Option<(u32, &str)> {
+    let (name, rest) = text.split_once(';')?;
+    let code = match name {
+        "amp" => '&'.into(),
+        "lt" => '<'.into(),
+        "gt" => '>'.into(),
+        "quot" => '"'.into(),
+        "apos" => '\''.into(),
+        _ => match name.strip_prefix("#x") {
+            Some(hex) => u32::from_str_radix(hex, 16).ok()?,
+            None => name.strip_prefix('#')?.parse().ok()?,
+        },
+    };
+    Some((code, rest))
+}
+
+#[derive(Default)]
+struct Element {
+    name: String,
+    /// Still escaped.
+    text: String,
+    fields: Fields,
+    items: Vec<Value>,
+}
+
+impl Element {
+    fn add(&mut self, child: Element) -> Result<(), String> {
+        let value = if !child.items.is_empty() {
+            Value::Table(child.items)
+        } else if !child.fields.is_empty() {
+            Value::Structure(child.fields)
+        } else {
+            let mut text = String::new();
+            unescape(&child.text, &mut text).ok_or("it holds an unknown entity")?;
+            Value::Text(text)
+        };
+        // A field named ITEM is written in upper case.
+        if child.name == "item" {
+            self.items.push(value);
+        } else {
+            self.fields.insert(abap_name(&child.name), value);
+        }
+        Ok(())
+    }
+}
+
+fn parse(xml: &str) -> Result<Value, String> {
+    let mut reader = Reader::from_str(xml);
+    reader.config_mut().expand_empty_elements = true;
+    let (mut open, mut current) = (Vec::new(), Element::default());
+    loop {
+        match reader.read_event().map_err(|error| error.to_string())? {
+            Event::Start(_) if open.len() > 2 * MAX_DEPTH => {
+                return Err(format!("it nests deeper than {MAX_DEPTH} levels"));
+            }
+            Event::Start(tag) => {
+                let name = tag.local_name().into_inner().to_owned();
+                open.push(std::mem::replace(&mut current, Element { name, ..Element::default() }));
+            }
+            Event::End(_) => {
+                let parent = open.pop().ok_or("it closes an element that is not open")?;
+                let child = std::mem::replace(&mut current, parent);
+                current.add(child)?;
+            }
+            Event::Text(text) => current.text.push_str(&text),
+            Event::CData(text) => current.text.push_str(&text.replace('&', "&amp;")),
+            Event::GeneralRef(name) => current.text.extend(["&", &name, ";"]),
+            Event::Eof if open.is_empty() => return Ok(Value::Structure(current.fields)),
+            Event::Eof => return Err("it ends early".into()),
+            _ => {}
+        }
+    }
+}

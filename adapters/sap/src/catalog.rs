@@ -1,0 +1,105 @@
+//! Finds tables and views by name.
+
+use std::collections::HashMap;
+
+use adapter_api::filter::{Operator, Predicate, Value};
+use adapter_api::{ErrorKind, Object, Result};
+
+use crate::call::Connection;
+use crate::system::System;
+use crate::table::{Access, Readers};
+
+const ENGLISH: &str = "E";
+
+/// Maintenance and help views, which hold no rows.
+const UNREADABLE_VIEWS: [&str; 2] = ["C", "H"];
+
+pub async fn tables(connection: &Connection, pattern: &str) -> Result<Vec<Object>> {
+    let pattern = pattern.trim().to_uppercase();
+    connection.cached(&format!("tables {pattern}"), search(connection, &pattern)).await
+}
+
+async fn search(connection: &Connection, pattern: &str) -> Result<Vec<Object>> {
+    // No name is longer, and SAP dumps on a literal that is.
+    if pattern.replace('*', "").len() > 30 {
+        return Ok(Vec::new());
+    }
+    let (system, readers) =
+        futures::try_join!(System::ask(connection), Readers::probe(connection))?;
+    let language = system.language.as_deref().filter(|key| key.len() == 1).unwrap_or(ENGLISH);
+    let languages = || any_of("DDLANGUAGE", &[language, ENGLISH]);
+    let classes = || any_of("TABCLASS", &["TRANSP", "CLUSTER", "POOL", "VIEW"]);
+    let read = async |table, fields: &[&str], condition| {
+        let access = Access::consult(connection, table, readers).await?;
+        let has = |field| access.table().position(field).is_some();
+        let active = has("AS4LOCAL").then(|| any_of("AS4LOCAL", &["A"]));
+        let readable =
+            (has("VIEWCLASS") && has("TABCLASS")).then(|| !any_of("VIEWCLASS", &UNREADABLE_VIEWS));
+        let conditions = [named(pattern), condition].into_iter().chain(active).chain(readable);
+        access.rows(&access.positions(fields)?, &Predicate::all(conditions)).await
+    };
+    // DD02V joins the two, but leaves out whatever has no text.
+    let (names, texts) = futures::join!(
+        or_else(
+            read("DD02L", &["TABNAME", "TABCLASS"], classes()),
+            read("DD02V", &["TABNAME", "TABCLASS"], classes())
+        ),
+        or_else(
+            read("DD02T", &["TABNAME", "DDLANGUAGE", "DDTEXT"], languages()),
+            read("DD02V", &["TABNAME", "DDLANGUAGE", "DDTEXT"], languages())
+        ),
+    );
+    let mut texts = match texts {
+        Err(error) if is_lacking(error.kind) => Vec::new(),
+        texts => texts?,
+    };
+    texts.sort_by_key(|row| row[1] == language);
+    let texts: HashMap<&str, &str> =
+        texts.iter().map(|row| (row[0].as_str(), row[2].as_str())).collect();
+    let mut names = names?;
+    names.sort();
+    names.dedup_by(|a, b| a[0] == b[0]);
+    let object = |row: &Vec<String>| Object {
+        name: row[0].clone(),
+        table: row[0].trim_start_matches('/').replace(['/', '$'], "_").to_lowercase(),
+        kind: if row[1] == "VIEW" { "view" } else { "table" }.into(),
+        description: texts.get(row[0].as_str()).copied().unwrap_or_default().into(),
+    };
+    Ok(names.iter().map(object).collect())
+}
+
+fn is_lacking(kind: ErrorKind) -> bool {
+    matches!(kind, ErrorKind::Config | ErrorKind::Forbidden)
+}
+
+/// Tries the second if the system lacks or refuses the first, whose error then stands for both.
+async fn or_else<T>(
+    first: impl Future<Output = Result<T>>,
+    second: impl Future<Output = Result<T>>,
+) -> Result<T> {
+    match first.await {
+        Err(error) if is_lacking(error.kind) => second.await.map_err(|_| error),
+        outcome => outcome,
+    }
+}
+
+fn any_of(field: &str, texts: &[&str]) -> Predicate {
+    Predicate::any(
+        texts
+            .iter()
+            .map(|text| Predicate::compare(field, Operator::Equal, Value::Text((*text).into()))),
+    )
+}
+
+fn named(pattern: &str) -> Predicate {
+    let pieces: Vec<&str> = pattern.split('*').collect();
+    match pieces[..] {
+        _ if pieces.iter().all(|piece| piece.is_empty()) => Predicate::ALWAYS,
+        [first, ref inner @ .., last] => {
+            let inner = inner.iter().copied().filter(|piece| !piece.is_empty());
+            let parts = [first].into_iter().chain(inner).chain([last]).map(Into::into).collect();
+            Predicate::Like { field: "TABNAME".into(), parts }
+        }
+        _ => any_of("TABNAME", &[pattern]),
+    }
+}

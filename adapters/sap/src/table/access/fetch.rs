@@ -1,0 +1,387 @@
+//! One call to a table reader, and what follows when it fails.
+
+use std::sync::atomic::Ordering;
+
+use adapter_api::{Error, ErrorKind, Result};
+
+use super::grid::{Grid, GridRow, SLOT_DELIMITER, Slot};
+use super::routes::{Route, STANDARD};
+use super::{Access, held};
+use crate::call::{Call, CallError, Cause, LineTables, Lines, Reply, Value};
+use crate::dictionary::AbapType;
+use crate::table::keys::Row;
+use crate::table::sql::Clause;
+use crate::values::{Decoded, Notation, decode, literal};
+
+/// A failure at this few rows is not for lack of memory.
+const FEWEST_ROWS: usize = 8;
+
+/// Delimiters that are tried on one page, each of which some value held.
+const DELIMITER_TRIES: usize = 4;
+
+/// Why a read gave nothing.
+#[derive(Debug)]
+pub enum Setback {
+    /// Something was learned, such as that a reader or a page size does not work. The read is planned anew.
+    Replan,
+    /// Rows changed between the calls that make up a page.
+    Moved,
+    Fatal(Error),
+}
+
+impl From<Error> for Setback {
+    fn from(error: Error) -> Self {
+        Self::Fatal(error)
+    }
+}
+
+/// The rows of one call.
+pub struct Sheet {
+    pub route: Route,
+    pub grid: Grid,
+    /// The table's columns in the reply's order.
+    pub columns: Vec<usize>,
+}
+
+impl Sheet {
+    pub fn len(&self) -> usize {
+        self.grid.len()
+    }
+
+    pub fn place(&self, column: usize) -> Option<usize> {
+        self.columns.iter().position(|own| *own == column)
+    }
+
+    pub fn text(&self, row: usize, column: usize) -> String {
+        let cell = self.place(column).map(|place| self.grid.row(row).cell(place));
+        String::from_utf8_lossy(cell.unwrap_or_default()).trim_end().into()
+    }
+}
+
+impl Access {
+    /// Checks, reading no rows, that the user may read these columns, and settles which reader serves them.
+    pub async fn check(&self, columns: &[usize]) -> Result<()> {
+        loop {
+            let (route, groups) = self.choose(columns)?;
+            let call =
+                self.call(route, &groups[0], &Clause::default(), 1, '|').input("NO_DATA", "X");
+            match self.send(route, &call, &call, 1).await {
+                Err(Setback::Fatal(error)) => return Err(error),
+                Err(_) if !self.routes(columns).contains(&route) => {}
+                _ => return Ok(()),
+            }
+        }
+    }
+
+    pub(super) async fn fetch(
+        &self,
+        route: Route,
+        columns: &[usize],
+        clause: &Clause,
+        cap: usize,
+    ) -> Result<Sheet, Setback> {
+        let columns = self.anchored(route, columns);
+        let sheet = self.fetch_unconfirmed(route, &columns, clause, cap).await?;
+        if route != Route::Delimited || self.learned.delimited_works.load(Ordering::Relaxed) {
+            return Ok(sheet);
+        }
+        // ET_DATA has been seen to come back empty whatever the table holds.
+        let narrow = Route::Narrow(STANDARD);
+        let witness = self.anchored(narrow, &[self.shortest_column(usize::MAX).unwrap_or(0)]);
+        let sheet = match sheet.len() {
+            0 if self.fetch_unconfirmed(narrow, &witness, clause, 1).await?.len() == 0 => {
+                return Ok(sheet);
+            }
+            0 => self.fetch_unconfirmed(route, &columns, clause, cap).await?,
+            _ => sheet,
+        };
+        if sheet.len() == 0 {
+            return Err(
+                self.give_up(route, Error::source("ET_DATA stays empty although there are rows"))
+            );
+        }
+        self.learned.delimited_works.store(true, Ordering::Relaxed);
+        Ok(sheet)
+    }
+
+    /// A serialiser may cut a row's leading blanks. A second column shows that in a row of slots, and a
+    /// first column that is never blank prevents it in a delimited one.
+    fn anchored(&self, route: Route, columns: &[usize]) -> Vec<usize> {
+        let mut columns = columns.to_vec();
+        if route == Route::Delimited {
+            let never_blank = |at: &usize| {
+                self.table.fields[*at].kind.is_number()
+                    || self.table.fields[*at].kind == AbapType::Numc
+            };
+            if let Some(first) =
+                self.table.client().or_else(|| columns.iter().copied().find(never_blank))
+            {
+                columns.retain(|column| *column != first);
+                columns.insert(0, first);
+            }
+        }
+        match columns[..] {
+            [only] => columns.extend(
+                self.table.client().filter(|c| *c != only).or_else(|| self.shortest_column(only)),
+            ),
+            [] => columns.push(0),
+            _ => {}
+        }
+        columns
+    }
+
+    fn shortest_column(&self, except: usize) -> Option<usize> {
+        let fields = self.table.fields.iter().enumerate();
+        let plain = fields.filter(|(at, field)| *at != except && field.kind.is_character_like());
+        plain.min_by_key(|(_, field)| (!field.is_key, field.length)).map(|(at, _)| at)
+    }
+
+    async fn fetch_unconfirmed(
+        &self,
+        route: Route,
+        columns: &[usize],
+        clause: &Clause,
+        cap: usize,
+    ) -> Result<Sheet, Setback> {
+        for _ in 0..DELIMITER_TRIES {
+            let learned = held(&self.learned.delimiter).filter(|_| route == Route::Delimited);
+            let delimiter = learned.unwrap_or(SLOT_DELIMITER.into());
+            let call = |cap| self.call(route, columns, clause, cap, delimiter);
+            let Reply { outputs, lines, .. } =
+                match self.send(route, &call(cap), &call(1), cap).await {
+                    Err(Setback::Fatal(error))
+                        if self.has_strings(columns) && is_oversized(&error) && cap > 2 =>
+                    {
+                        return Err(self.shrink(cap / 8));
+                    }
+                    outcome => outcome?,
+                };
+            let (order, slots) = self.returned_columns(route, &outputs, columns)?;
+            if route != Route::Delimited {
+                return match Grid::slotted(lines, &slots) {
+                    Ok(grid) => Ok(Sheet { route, grid, columns: order }),
+                    Err(row) => Err(self.malformed(
+                        route,
+                        &format!("row {} does not have the layout that FIELDS gives", row + 1),
+                    )),
+                };
+            }
+            if !outputs.get("DATA").rows().is_empty() {
+                return Err(self.malformed(route, "the rows came in DATA"));
+            }
+            match Grid::delimited(lines, order.len(), delimiter) {
+                Ok(grid) => return Ok(Sheet { route, grid, columns: order }),
+                Err(lines) => *held(&self.learned.delimiter) = unused_delimiter(&lines),
+            }
+        }
+        Err(self.malformed(route, "its rows do not have one value for each column"))
+    }
+
+    fn call(
+        &self,
+        route: Route,
+        columns: &[usize],
+        clause: &Clause,
+        cap: usize,
+        delimiter: char,
+    ) -> Call {
+        let names = self.fields(columns).into_iter().map(|field| field.name.as_str());
+        let mut call = Call::read(route.function())
+            .input("QUERY_TABLE", self.table.name.as_str())
+            .input("DELIMITER", delimiter.to_string())
+            .input("ROWCOUNT", cap)
+            .input("OPTIONS", Value::column("TEXT", clause.lines()))
+            .input("FIELDS", Value::column("FIELDNAME", names))
+            .output("FIELDS");
+        if self.sorts(route) {
+            call = call.input("GET_SORTED", "X");
+        }
+        call = match route {
+            Route::Delimited => call.input("USE_ET_DATA_4_RETURN", "X").output("DATA"),
+            Route::Wide(_) => call.output("OUT_TABLE"),
+            Route::Narrow(_) => call,
+        };
+        route.tables().iter().fold(call, |call, table| call.output(table))
+    }
+
+    /// `smallest` is the same call for one row, which tells whether a dump is a matter of size.
+    async fn send(
+        &self,
+        route: Route,
+        call: &Call,
+        smallest: &Call,
+        cap: usize,
+    ) -> Result<Reply, Setback> {
+        let field = if route == Route::Delimited { "LINE" } else { "WA" };
+        let wanted = LineTables { tables: route.tables(), field };
+        let failure = match self.connection.call_for_lines(call, wanted).await {
+            Ok(reply) => return Ok(reply),
+            Err(failure) => failure,
+        };
+        let error = failure.error.clone().within(&self.table.name);
+        if failure.cause != Cause::Failed {
+            return Err(error.into());
+        }
+        if let Some(error) = self.refusal(&failure) {
+            // What the standard reader refuses is not sought through another.
+            return Err(if route.function() == STANDARD {
+                error.into()
+            } else {
+                self.give_up(route, error)
+            });
+        }
+        if error.kind == ErrorKind::Forbidden || failure.raised("DATA_BUFFER_EXCEEDED") {
+            return Err(self.give_up(route, error));
+        }
+        if !failure.is_too_large() {
+            match self.connection.call_for_lines(smallest, wanted).await {
+                Ok(reply) if cap == 1 => return Ok(reply),
+                Ok(_) => {}
+                Err(again) if again.concerns_function() => return Err(self.give_up(route, error)),
+                Err(again) => return Err(again.error.into()),
+            }
+        }
+        if cap <= FEWEST_ROWS {
+            return Err(error.remedy("Even a few rows fail: see the dump in ST22.").into());
+        }
+        tracing::warn!("{}; asking for fewer rows", error.message);
+        Err(self.shrink(cap / 2))
+    }
+
+    /// The declared exceptions that no other reader or page size would avoid.
+    fn refusal(&self, failure: &CallError) -> Option<Error> {
+        let table = &self.table.name;
+        let error = failure.error.clone().within(table);
+        let (kind, remedy) = if failure.raised("NOT_AUTHORIZED") {
+            (
+                ErrorKind::Forbidden,
+                format!(
+                    "Give the user S_TABU_NAM with activity 03 for {table}, or S_TABU_DIS for its group."
+                ),
+            )
+        } else if failure.raised("TABLE_NOT_AVAILABLE") {
+            (ErrorKind::Config, "Check that it is an active table or a database view.".into())
+        } else if failure.raised("TABLE_WITHOUT_DATA") || failure.raised("FIELD_NOT_VALID") {
+            (ErrorKind::Config, "It holds no rows of its own, or its fields have changed since they were described.".into())
+        } else if failure.raised("OPTION_NOT_VALID") {
+            (ErrorKind::Source, "SAP refused the WHERE clause; `agent plan` shows it.".into())
+        } else {
+            return None;
+        };
+        Some(Error { kind, ..error }.remedy(remedy))
+    }
+
+    fn shrink(&self, rows: usize) -> Setback {
+        let mut most = held(&self.learned.most_rows);
+        *most = Some(most.unwrap_or(rows).min(rows));
+        Setback::Replan
+    }
+
+    fn give_up(&self, route: Route, error: Error) -> Setback {
+        tracing::debug!("giving up {route}: {}", error.message);
+        held(&self.learned.failed_routes).push((route, error));
+        Setback::Replan
+    }
+
+    fn malformed(&self, route: Route, problem: &str) -> Setback {
+        self.give_up(
+            route,
+            Error::source(format!(
+                "{}: the reply of {route} cannot be trusted: {problem}",
+                self.table.name
+            )),
+        )
+    }
+
+    /// Some readers reorder the columns, and skip those that they cannot return.
+    fn returned_columns(
+        &self,
+        route: Route,
+        outputs: &Value,
+        asked: &[usize],
+    ) -> Result<(Vec<usize>, Vec<Slot>), Setback> {
+        let (mut order, mut slots) = (Vec::new(), Vec::new());
+        for (at, row) in outputs.get("FIELDS").rows().iter().enumerate() {
+            let name = row.text("FIELDNAME");
+            let as_asked =
+                asked.get(at).copied().filter(|column| self.table.fields[*column].name == name);
+            let (Some(column), Some(offset @ ..1_000_000), Some(length @ ..1_000_000)) = (
+                as_asked.or_else(|| self.table.position(name)),
+                row.count("OFFSET"),
+                row.count("LENGTH"),
+            ) else {
+                return Err(
+                    self.malformed(route, &format!("it describes the field {name:?} wrongly"))
+                );
+            };
+            order.push(column);
+            slots.push(Slot {
+                offset,
+                length,
+                packed: self.table.fields[column].kind == AbapType::Packed,
+            });
+        }
+        match asked.iter().find(|column| !order.contains(column)) {
+            Some(column) => {
+                Err(self.malformed(route, &format!("it lacks {}", self.table.fields[*column].name)))
+            }
+            None => Ok((order, slots)),
+        }
+    }
+
+    pub(super) fn decode(&self, sheet: &Sheet, rows: &[GridRow], column: usize) -> Result<Decoded> {
+        let field = &self.table.fields[column];
+        let place = sheet
+            .place(column)
+            .ok_or_else(|| Error::source(format!("{} was not read", field.name)))?;
+        // The readers that can also fill ET_DATA include the one that cuts numbers without a mark.
+        let cuts =
+            self.readers.sorts && self.readers.delimited && sheet.route.function() == STANDARD;
+        let needed = field.length + 1 + usize::from(field.decimals > 0);
+        let slot = |width| Notation::Slot { width, cuts: cuts && width < needed };
+        let notation = sheet.grid.width(place).map_or(Notation::User, slot);
+        decode(field, self.options.dates_as_text, notation, rows.iter().map(|row| row.cell(place)))
+    }
+
+    /// Some cells of some rows in SAP's internal form; `None` where a cell has no sound value.
+    pub(super) fn literals(
+        &self,
+        sheet: &Sheet,
+        rows: impl IntoIterator<Item = usize>,
+        columns: &[usize],
+    ) -> Result<Vec<Vec<Option<String>>>> {
+        let rows: Vec<GridRow> = rows.into_iter().map(|row| sheet.grid.row(row)).collect();
+        let mut literals = vec![Vec::with_capacity(columns.len()); rows.len()];
+        for column in columns {
+            let (field, array) =
+                (&self.table.fields[*column], self.decode(sheet, &rows, *column)?.array);
+            literals
+                .iter_mut()
+                .enumerate()
+                .for_each(|(row, out)| out.push(literal(field, &array, row)));
+        }
+        Ok(literals)
+    }
+
+    /// The keys of some rows.
+    pub(super) fn keys(
+        &self,
+        sheet: &Sheet,
+        rows: impl IntoIterator<Item = usize>,
+    ) -> Result<Vec<Row>> {
+        let literals = self.literals(sheet, rows, &self.key)?.into_iter();
+        Ok(literals.map(|row| row.into_iter().map(Option::unwrap_or_default).collect()).collect())
+    }
+}
+
+fn is_oversized(error: &Error) -> bool {
+    error.message.contains(" is larger than ")
+}
+
+/// Values are not quoted, so only a delimiter that no value holds leaves no doubt.
+fn unused_delimiter(lines: &Lines) -> Option<char> {
+    "^`~¦¬".chars().chain('\u{e000}'..='\u{e0ff}').find(|candidate| {
+        let finder = memchr::memmem::Finder::new(&candidate.to_string()).into_owned();
+        (0..lines.len()).all(|line| finder.find(lines.get(line)).is_none())
+    })
+}

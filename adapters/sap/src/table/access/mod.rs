@@ -1,0 +1,298 @@
+//! Reading one table through whichever readers the system has.
+//!
+//! [`fetch`] makes one call, [`page`] turns the calls for a range into batches, [`recover`] makes good
+//! what a slot lost, and [`scan`] walks the key ranges.
+
+mod fetch;
+mod grid;
+mod page;
+mod recover;
+mod routes;
+mod scan;
+#[cfg(test)]
+mod tests;
+
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use adapter_api::filter::Predicate;
+use adapter_api::{Demand, Error, Result};
+use arrow_array::RecordBatch;
+
+use super::keys::{Row, rows_of};
+use super::sql::{Condition, Dialect};
+use crate::call::Connection;
+use crate::dictionary::{AbapType, Field, Table};
+use crate::values::Unexpected;
+pub use routes::Readers;
+use routes::{Route, STANDARD, is_unbounded, slot};
+pub use scan::{Position, Step};
+
+const DEFAULT_PAGE_ROWS: usize = 50_000;
+const DEFAULT_SURVEY_ROWS: usize = 100_000;
+
+/// Characters in a page; twice as many where it takes several calls.
+const PAGE_CHARACTERS: usize = 8 << 20;
+
+/// Newer readers hold each row at the table's full width, whichever columns are asked for.
+const SERVER_CHARACTERS: usize = 64 << 20;
+
+/// The size that a STRING is taken to have until a page shows better.
+const STRING_GUESS: usize = 2000;
+
+/// More columns would only make the clauses longer.
+const MOST_PAGING_COLUMNS: usize = 10;
+
+#[derive(Debug, Default)]
+pub struct Options {
+    pub dates_as_text: bool,
+    pub page_size: Option<usize>,
+    pub ignore_unexpected: bool,
+    /// Identifies a view's rows in place of the dictionary's key.
+    pub primary_key: Vec<usize>,
+    /// Columns whose unexpected values are never ignored, as a null would merge two rows.
+    pub strict: Vec<usize>,
+    /// Read with every group of columns, to notice a row that changes between two calls.
+    pub stamps: Vec<usize>,
+}
+
+impl Options {
+    /// For a table that is only consulted, where an odd value in one row must not stop the sync.
+    pub fn lenient(page_size: Option<usize>) -> Self {
+        Self { dates_as_text: true, ignore_unexpected: true, page_size, ..Self::default() }
+    }
+}
+
+/// Columns are named by their position in the table.
+pub struct Access {
+    connection: Connection,
+    table: Table,
+    readers: Readers,
+    options: Options,
+    /// Identifies a row, without the client. Empty for a view that has no key.
+    key: Vec<usize>,
+    /// The columns that ranges are made of.
+    paging_key: Vec<usize>,
+    unexpected: Unexpected,
+    learned: Learned,
+}
+
+/// What replies have shown about this table on this system.
+#[derive(Default)]
+struct Learned {
+    failed_routes: Mutex<Vec<(Route, Error)>>,
+    /// Set once a call has proved too large.
+    most_rows: Mutex<Option<usize>>,
+    bytes_per_row: AtomicUsize,
+    delimiter: Mutex<Option<char>>,
+    delimited_works: AtomicBool,
+    screens_starts: AtomicBool,
+    sorting_proved: AtomicBool,
+    sorting_disproved: AtomicBool,
+    recovery: Mutex<recover::Memory>,
+}
+
+fn held<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+impl Access {
+    pub fn new(connection: &Connection, table: Table, readers: Readers, options: Options) -> Self {
+        let own_key = table.is_stored() || options.primary_key.is_empty();
+        let mut key = if own_key { table.key() } else { options.primary_key.clone() };
+        key.retain(|column| table.client() != Some(*column));
+        let dialect = Dialect {
+            table: &table,
+            screens: readers.delimited || readers.sorts,
+            screens_starts: false,
+        };
+        // Any columns divide rows exactly, so a view without a key pages by its first ones.
+        let keyless = key.is_empty() && !table.is_stored();
+        let candidates: Vec<usize> =
+            if keyless { (0..table.fields.len()).collect() } else { key.clone() };
+        let pages = |column: &usize| {
+            let kind = table.fields[*column].kind;
+            dialect.can_compare(*column)
+                && !matches!(kind, AbapType::Float | AbapType::DecimalFloat | AbapType::Timestamp)
+                && (!keyless || (kind.is_character_like() && table.fields[*column].length <= 40))
+        };
+        let paging_key = candidates.into_iter().filter(pages).take(MOST_PAGING_COLUMNS).collect();
+        Self {
+            connection: connection.clone(),
+            unexpected: Unexpected::new(options.ignore_unexpected),
+            learned: Learned::default(),
+            table,
+            readers,
+            options,
+            key,
+            paging_key,
+        }
+    }
+
+    /// Describes a table that is only consulted.
+    pub async fn consult(connection: &Connection, name: &str, readers: Readers) -> Result<Self> {
+        let table = Table::describe(connection, name).await?;
+        Ok(Self::new(connection, table, readers, Options::lenient(None)))
+    }
+
+    pub fn table(&self) -> &Table {
+        &self.table
+    }
+
+    pub fn fields(&self, columns: &[usize]) -> Vec<&Field> {
+        columns.iter().map(|column| &self.table.fields[*column]).collect()
+    }
+
+    /// The positions of fields that SAP's own tables always have.
+    pub fn positions(&self, names: &[&str]) -> Result<Vec<usize>> {
+        let missing = |name| Error::source(format!("{} has no field {name}", self.table.name));
+        names.iter().map(|name| self.table.position(name).ok_or_else(|| missing(name))).collect()
+    }
+
+    pub fn condition(&self, predicate: &Predicate) -> Result<Condition> {
+        let screens = self.readers.delimited || self.readers.sorts;
+        let screens_starts = self.learned.screens_starts.load(Ordering::Relaxed);
+        Dialect { table: &self.table, screens, screens_starts }.condition(predicate)
+    }
+
+    /// Every row that passes, as text. For small results.
+    pub async fn rows(&self, columns: &[usize], predicate: &Predicate) -> Result<Vec<Row>> {
+        let (fields, (batches, _)) =
+            (self.fields(columns), self.gather(columns, predicate, usize::MAX).await?);
+        Ok(batches.iter().flat_map(|batch| rows_of(batch, &fields)).collect())
+    }
+
+    /// About `most` of the rows that pass, and whether those are all.
+    pub async fn some(
+        &self,
+        columns: &[usize],
+        predicate: &Predicate,
+        most: usize,
+    ) -> Result<(Vec<RecordBatch>, bool)> {
+        let most = most.min(self.page_rows(columns)?);
+        if let Some(batches) = self.sample(columns, predicate, most).await? {
+            let complete = batches.iter().map(RecordBatch::num_rows).sum::<usize>() < most;
+            return Ok((batches, complete));
+        }
+        self.gather(columns, predicate, most).await
+    }
+
+    async fn gather(
+        &self,
+        columns: &[usize],
+        predicate: &Predicate,
+        most: usize,
+    ) -> Result<(Vec<RecordBatch>, bool)> {
+        let (mut batches, mut queue) = (Vec::<RecordBatch>::new(), vec![Position::few()]);
+        while batches.iter().map(RecordBatch::num_rows).sum::<usize>() < most
+            && let Some(position) = queue.pop()
+        {
+            let step = self.step(columns, predicate, position, &Demand::default()).await?;
+            batches.extend(step.batches);
+            queue.extend(step.rest);
+        }
+        Ok((batches, queue.is_empty()))
+    }
+
+    pub fn take_warnings(&self) -> Vec<String> {
+        self.unexpected.take_summary()
+    }
+
+    /// The reader and the page size for these columns, in words.
+    pub fn explain(&self, columns: &[usize]) -> Result<String> {
+        let (route, groups) = self.choose(columns)?;
+        let calls = match groups.len() {
+            1 => "one call".into(),
+            calls => format!("{calls} calls, joined by key,"),
+        };
+        Ok(format!("{route}: {calls} for each page of up to {} rows", self.page_rows(columns)?))
+    }
+
+    pub fn function(&self, columns: &[usize]) -> Result<&'static str> {
+        Ok(self.choose(columns)?.0.function())
+    }
+
+    /// The readers that have not failed on this table, best first.
+    fn routes(&self, columns: &[usize]) -> Vec<Route> {
+        let failed = held(&self.learned.failed_routes);
+        let mut routes = self.readers.routes(&self.table.fields, columns);
+        routes.retain(|route| failed.iter().all(|(failed, _)| failed != route));
+        routes
+    }
+
+    /// The best reader for the columns, and the columns of each of its calls. The first call holds the keys.
+    fn choose(&self, columns: &[usize]) -> Result<(Route, Vec<Vec<usize>>)> {
+        let stamps = self.options.stamps.iter().filter(|stamp| columns.contains(stamp));
+        let mut shared: Vec<usize> =
+            self.key.iter().chain(&self.paging_key).chain(stamps).copied().collect();
+        shared.sort_unstable();
+        shared.dedup();
+        let mut obstacle = None;
+        for route in self.routes(&[&shared, columns].concat()) {
+            match route.groups(&self.table.fields, &shared, columns) {
+                Ok(groups) if groups.len() == 1 || !self.key.is_empty() => {
+                    return Ok((route, groups));
+                }
+                Ok(_) => obstacle = obstacle.or(Some(self.unjoinable("it has no key"))),
+                Err(column) => obstacle = obstacle.or(Some(self.unreadable(column))),
+            }
+        }
+        let failed = held(&self.learned.failed_routes);
+        let standard = failed.iter().find(|(route, _)| *route == Route::Narrow(STANDARD));
+        let failure = standard.map(|(_, error)| error.clone()).or(obstacle);
+        Err(failure
+            .or_else(|| failed.first().map(|(_, error)| error.clone()))
+            .unwrap_or_else(|| Error::source(format!("no reader can read {}", self.table.name))))
+    }
+
+    fn unreadable(&self, column: usize) -> Error {
+        let (table, field) = (&self.table.name, &self.table.fields[column]);
+        let (name, kind) = (&field.name, field.source_type());
+        Error::config(format!("no table reader on this system can return {table}-{name}, a {kind}"))
+            .remedy("Name it in dropColumns, or apply SAP Note 2246160, which adds ET_DATA to RFC_READ_TABLE.")
+            .key("obj")
+    }
+
+    fn unjoinable(&self, reason: &str) -> Error {
+        let table = &self.table.name;
+        Error::config(format!(
+            "{table} is too wide for one call, and its calls cannot be joined because {reason}"
+        ))
+        .remedy("Name unique columns as primaryKey, or narrow it with dropColumns.")
+    }
+
+    fn width(&self, columns: impl IntoIterator<Item = usize>) -> usize {
+        let size = |field: &Field| if is_unbounded(field) { STRING_GUESS } else { slot(field) };
+        columns.into_iter().map(|column| size(&self.table.fields[column]) + 1).sum::<usize>().max(1)
+    }
+
+    fn has_strings(&self, columns: &[usize]) -> bool {
+        self.fields(columns).into_iter().any(is_unbounded)
+    }
+
+    /// The most rows that any call asks for. A cap of one could not tell one row from many.
+    fn most_rows(&self) -> usize {
+        let memory = SERVER_CHARACTERS / self.width(0..self.table.fields.len());
+        let learned = held(&self.learned.most_rows).unwrap_or(usize::MAX);
+        self.options.page_size.unwrap_or(DEFAULT_SURVEY_ROWS).min(memory).min(learned).max(2)
+    }
+
+    fn page_rows(&self, columns: &[usize]) -> Result<usize> {
+        let calls = self.choose(columns)?.1.len();
+        let width = match self.learned.bytes_per_row.load(Ordering::Relaxed) {
+            measured @ 1.. if self.has_strings(columns) => measured,
+            _ => self.width(columns.iter().copied()),
+        };
+        let rows = self.options.page_size.unwrap_or(DEFAULT_PAGE_ROWS);
+        Ok(rows.min(PAGE_CHARACTERS * calls.min(2) / width).min(self.most_rows()).max(2))
+    }
+
+    /// Whether the standard reader is asked for key order. ORDER BY PRIMARY KEY can fail on a view.
+    fn sorts(&self, route: Route) -> bool {
+        self.readers.sorts
+            && route.function() == STANDARD
+            && self.table.is_stored()
+            && self.key.starts_with(&self.paging_key)
+            && !self.learned.sorting_disproved.load(Ordering::Relaxed)
+    }
+}

@@ -1,0 +1,361 @@
+//! Values that a reader's text did not settle: read through another reader, or found by asking SAP to compare.
+
+use std::collections::{BTreeSet, HashMap};
+
+use adapter_api::Error;
+use adapter_api::filter::FieldType;
+
+use super::fetch::{Setback, Sheet};
+use super::page::Page;
+use super::routes::{Route, STANDARD};
+use super::{Access, held};
+use crate::dictionary::{AbapType, Field};
+use crate::table::keys::Row;
+use crate::table::sql::{Clause, sendable_start};
+use crate::values::{Flaw, decimal_text, literal};
+
+/// Calls that one run spends on searching for one column's values before it fails instead.
+const SEARCH_CALLS: usize = 1000;
+
+/// About how many calls it takes to find the digits that a slot cut from a floating point number.
+const CALLS_FOR_A_FLOAT: usize = 25;
+
+const GUESSES_IN_A_CALL: usize = 200;
+
+/// The cells of one column that have a flaw, by their row in the sheet.
+pub struct Damaged<'a> {
+    pub sheet: &'a Sheet,
+    pub column: usize,
+    pub cells: Vec<(usize, Flaw)>,
+}
+
+/// What earlier pages found, by column.
+#[derive(Default)]
+pub struct Memory {
+    calls: HashMap<usize, usize>,
+    /// For a damaged text or a kind of overflow, the last value or leading digits that proved right.
+    guesses: HashMap<(usize, String), String>,
+}
+
+/// The search for one column's values in one page.
+struct Search<'a> {
+    access: &'a Access,
+    page: &'a Page<'a>,
+    route: Route,
+    column: usize,
+    /// The damaged text of each row that is still open.
+    open: HashMap<Row, String>,
+    /// `None` for a value that is known to be unexpected.
+    found: HashMap<Row, Option<String>>,
+}
+
+impl Access {
+    /// Each cell's literal, or `None` if SAP really stores something unexpected. Fails if a value stays lost.
+    pub(super) async fn recover(
+        &self,
+        page: &Page<'_>,
+        damaged: Damaged<'_>,
+    ) -> Result<Vec<Option<String>>, Setback> {
+        let Damaged { sheet, column, cells } = damaged;
+        // ET_DATA is formatted for the user, so what it holds may only look wrong.
+        let in_doubt = |flaw: &Flaw| *flaw == Flaw::Lost || sheet.route == Route::Delimited;
+        let keys = self.keys(sheet, cells.iter().map(|(row, _)| *row))?;
+        let doubtful = || cells.iter().zip(&keys).filter(|((_, flaw), _)| in_doubt(flaw));
+        let open =
+            doubtful().map(|((row, _), key)| (key.clone(), sheet.text(*row, column))).collect();
+        let mut search =
+            Search { access: self, page, route: sheet.route, column, open, found: HashMap::new() };
+        if !self.key.contains(&column) && self.keys_are_unique(sheet)? {
+            search.run().await?;
+        }
+        let settle = |((row, flaw), key): (&(usize, Flaw), &Row)| match search.found.get(key) {
+            Some(value) if in_doubt(flaw) => Ok(value.clone()),
+            _ if *flaw == Flaw::Unexpected => Ok(None),
+            _ => Err(self.lost(sheet, *row, column).into()),
+        };
+        cells.iter().zip(&keys).map(settle).collect()
+    }
+
+    fn keys_are_unique(&self, sheet: &Sheet) -> Result<bool, Error> {
+        let distinct = || {
+            Ok(self.keys(sheet, 0..sheet.len())?.iter().collect::<BTreeSet<_>>().len()
+                == sheet.len())
+        };
+        let plain = self.table.is_stored()
+            && self
+                .fields(&self.key)
+                .iter()
+                .all(|f| matches!(f.kind, AbapType::Char | AbapType::Numc));
+        if plain { Ok(true) } else { distinct() }
+    }
+
+    fn lost(&self, sheet: &Sheet, row: usize, column: usize) -> Error {
+        let (table, field) = (&self.table.name, &self.table.fields[column]);
+        let text: String = sheet.text(row, column).trim().chars().take(60).collect();
+        Error::source(format!(
+            "{table}-{} ({}) lost digits or bytes in {} at {}: it came as {text:?}",
+            field.name,
+            field.source_type(),
+            sheet.route,
+            self.name_key(sheet, row)
+        ))
+        .remedy(match sheet.route {
+            Route::Delimited => "No reader returns it whole: name the column in dropColumns.",
+            _ => "Apply SAP Note 2246160, which adds ET_DATA to RFC_READ_TABLE, or name the column in dropColumns.",
+        })
+    }
+}
+
+impl<'a> Search<'a> {
+    fn field(&self) -> &'a Field {
+        &self.access.table.fields[self.column]
+    }
+
+    async fn run(&mut self) -> Result<(), Setback> {
+        if !self.open.is_empty() {
+            self.read_elsewhere().await?;
+        }
+        if self.open.is_empty() || self.route == Route::Delimited {
+            return Ok(());
+        }
+        match self.field().kind {
+            AbapType::Packed | AbapType::Int | AbapType::Int8 => self.find_leading_digits().await?,
+            AbapType::Float | AbapType::Raw => self.find_trailing_digits().await?,
+            _ => {}
+        }
+        let Some((key, text)) = self.open.iter().next() else { return Ok(()) };
+        let rows = self.read(self.route, self.only(key)?).await?;
+        let unchanged = rows.iter().any(|(other, now)| other == key && now == text);
+        if unchanged { Ok(()) } else { Err(Setback::Moved) }
+    }
+
+    async fn fetch(&self, route: Route, clause: &Clause) -> Result<Sheet, Setback> {
+        let columns = [&self.access.key[..], &[self.column]].concat();
+        self.access.fetch(route, &columns, clause, self.page.cap).await
+    }
+
+    /// The key and the column's text of each row that passes.
+    async fn read(&self, route: Route, clause: Clause) -> Result<Vec<(Row, String)>, Setback> {
+        let sheet = self.fetch(route, &clause).await?;
+        let keys = self.access.keys(&sheet, 0..sheet.len())?.into_iter().enumerate();
+        Ok(keys.map(|(row, key)| (key, sheet.text(row, self.column))).collect())
+    }
+
+    fn open_rows(&self) -> Result<Clause, Error> {
+        self.access.narrowed(self.page.clause, self.open.keys().cloned().collect())
+    }
+
+    fn only(&self, key: &Row) -> Result<Clause, Error> {
+        self.access.narrowed(self.page.clause, vec![key.clone()])
+    }
+
+    fn settle(&mut self, key: Row, value: Option<String>) {
+        if self.open.remove(&key).is_some() {
+            self.found.insert(key, value);
+        }
+    }
+
+    async fn read_elsewhere(&mut self) -> Result<(), Setback> {
+        let (access, columns) = (self.access, [self.column]);
+        let differs = |other: &Route| match self.route {
+            Route::Delimited => *other == Route::Narrow(STANDARD),
+            Route::Wide(_) => *other == Route::Delimited,
+            Route::Narrow(_) => !matches!(other, Route::Narrow(_)),
+        };
+        let holds =
+            |route: &Route| route.groups(&access.table.fields, &access.key, &columns).is_ok();
+        let Some(route) = access.routes(&columns).into_iter().filter(differs).find(holds) else {
+            return Ok(());
+        };
+        let sheet = self.fetch(route, &self.open_rows()?).await?;
+        let rows: Vec<_> = (0..sheet.len()).map(|row| sheet.grid.row(row)).collect();
+        let decoded = access.decode(&sheet, &rows, self.column)?;
+        let flaws: HashMap<usize, Flaw> = decoded.flaws.into_iter().collect();
+        let mut unseen = self.open.len();
+        for (row, key) in access.keys(&sheet, 0..sheet.len())?.into_iter().enumerate() {
+            unseen -= usize::from(self.open.contains_key(&key) && unseen > 0);
+            match flaws.get(&row) {
+                None => self.settle(
+                    key,
+                    Some(literal(self.field(), &decoded.array, row).unwrap_or_default()),
+                ),
+                Some(Flaw::Unexpected) if self.route == Route::Delimited => self.settle(key, None),
+                Some(_) => {}
+            }
+        }
+        if unseen > 0 { Err(Setback::Moved) } else { Ok(()) }
+    }
+
+    fn guess(&self, clue: &str) -> Option<String> {
+        held(&self.access.learned.recovery).guesses.get(&(self.column, clue.into())).cloned()
+    }
+
+    fn remember(&self, clue: &str, guess: String) {
+        held(&self.access.learned.recovery).guesses.insert((self.column, clue.into()), guess);
+    }
+
+    fn calls_left(&self) -> usize {
+        let spent = held(&self.access.learned.recovery).calls.get(&self.column).copied();
+        SEARCH_CALLS.saturating_sub(spent.unwrap_or(0))
+    }
+
+    /// The greatest step from `low` to `high` that one row `reaches`; `None` when the calls are used up.
+    async fn bisect(
+        &self,
+        key: &Row,
+        (mut low, mut high): (i128, i128),
+        reaches: impl Fn(i128) -> Clause,
+    ) -> Result<Option<i128>, Setback> {
+        while low < high {
+            if self.calls_left() == 0 {
+                return Ok(None);
+            }
+            *held(&self.access.learned.recovery).calls.entry(self.column).or_default() += 1;
+            let middle = high - (high - low) / 2;
+            let rows =
+                self.read(self.route, Clause::all([self.only(key)?, reaches(middle)])).await?;
+            (low, high) = if rows.iter().any(|(other, _)| other == key) {
+                (middle, high)
+            } else {
+                (low, middle - 1)
+            };
+        }
+        Ok(Some(low))
+    }
+
+    /// A number that overflows its slot keeps its sign and last digits. The read that confirms the first
+    /// digits also supplies the last, so both belong to one version of the row.
+    async fn find_leading_digits(&mut self) -> Result<(), Setback> {
+        let field = self.field();
+        let mut tried = BTreeSet::new();
+        while let Some((key, text)) =
+            self.open.iter().next().map(|(key, text)| (key.clone(), text.clone()))
+        {
+            let Some(Overflow { negative, unit, .. }) = Overflow::parse(&text) else {
+                return Ok(());
+            };
+            let largest = match field.filter_field().kind {
+                FieldType::Integer { min, .. } if negative => -i128::from(min),
+                FieldType::Integer { max, .. } => max.into(),
+                _ => 10_i128.pow(field.length.min(38) as u32) - 1,
+            };
+            let sign = if negative { -1 } else { 1 };
+            let spell =
+                |magnitude: i128| decimal_text(sign * magnitude.min(largest), field.decimals);
+            let [outward, inward] = if negative { ["<=", ">="] } else { [">=", "<="] };
+            let reaches = |lead: i128| Clause::compare(&field.name, outward, &spell(lead * unit));
+
+            let clue = format!("{sign}*{unit}");
+            let guessed = self.guess(&clue).and_then(|lead| lead.parse().ok());
+            let lead = match guessed.filter(|lead| !tried.contains(&(clue.clone(), *lead))) {
+                Some(lead) => Some(lead),
+                None => self.bisect(&key, (0, largest / unit), reaches).await?,
+            };
+            let Some(lead) = lead.filter(|lead| tried.insert((clue.clone(), *lead))) else {
+                return Ok(());
+            };
+            self.remember(&clue, lead.to_string());
+            let within = Clause::compare(&field.name, inward, &spell((lead + 1) * unit - 1));
+            for (key, text) in self
+                .read(self.route, Clause::all([self.open_rows()?, reaches(lead), within]))
+                .await?
+            {
+                if let Some(rest) =
+                    Overflow::parse(&text).filter(|o| (o.negative, o.unit) == (negative, unit))
+                {
+                    self.settle(key, Some(spell(lead * unit + rest.last_digits)));
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// A slot rounds a floating point number and cuts bytes. Most are whole all the same, which SAP can confirm.
+    async fn find_trailing_digits(&mut self) -> Result<(), Setback> {
+        let field = self.field();
+        let as_shown = |text: &str| match field.kind {
+            AbapType::Float => Some(format!("{:.16E}", text.trim().parse::<f64>().ok()?)),
+            _ => Some(format!("{text:0<0$}", 2 * field.length))
+                .filter(|hex| sendable_start(hex) == hex),
+        };
+        let texts: BTreeSet<String> = self.open.values().cloned().collect();
+        let guess =
+            |text: String| Some((text.clone(), self.guess(&text).or_else(|| as_shown(&text))?));
+        let guesses: Vec<(String, String)> = texts.into_iter().filter_map(guess).collect();
+        for guesses in guesses.chunks(GUESSES_IN_A_CALL) {
+            if !self.confirm(guesses).await? && guesses.len() == GUESSES_IN_A_CALL {
+                return Ok(());
+            }
+        }
+        while let Some((key, text)) =
+            self.open.iter().next().map(|(key, text)| (key.clone(), text.clone()))
+        {
+            let distinct = self.open.values().collect::<BTreeSet<_>>().len();
+            let affordable =
+                field.kind == AbapType::Float && distinct * CALLS_FOR_A_FLOAT <= self.calls_left();
+            let Some((shown, error)) = rounding(&text).filter(|_| affordable) else {
+                return Ok(());
+            };
+            // Floating point numbers of one sign are ordered as their bits are.
+            let bits = |magnitude: f64| i128::from(magnitude.clamp(0.0, f64::MAX).to_bits());
+            let spell =
+                |bits: i128| format!("{:.16E}", f64::from_bits(bits as u64).copysign(shown));
+            let outward = if shown < 0.0 { "<=" } else { ">=" };
+            let range = (bits(shown.abs() - error), bits(shown.abs() + error));
+            let reaches = |bits| Clause::compare(&field.name, outward, &spell(bits));
+            let Some(value) = self.bisect(&key, range, reaches).await?.map(spell) else {
+                return Ok(());
+            };
+            self.remember(&text, value.clone());
+            self.confirm(&[(text, value)]).await?;
+            if self.open.contains_key(&key) {
+                return Ok(());
+            }
+        }
+        Ok(())
+    }
+
+    /// Settles the rows that hold the value guessed for their text, and says whether there were any.
+    async fn confirm(&mut self, guesses: &[(String, String)]) -> Result<bool, Setback> {
+        let values: Vec<String> = guesses.iter().map(|(_, value)| value.clone()).collect();
+        let clause = Clause::all([self.open_rows()?, Clause::among(&self.field().name, &values)]);
+        let before = self.open.len();
+        for (key, text) in self.read(self.route, clause).await? {
+            if let Some((_, value)) = guesses.iter().find(|(shown, _)| *shown == text) {
+                self.settle(key, Some(value.clone()));
+            }
+        }
+        Ok(self.open.len() < before)
+    }
+}
+
+/// What is left of a number such as `*291847608.00-`.
+struct Overflow {
+    negative: bool,
+    last_digits: i128,
+    /// What the lost digits count in.
+    unit: i128,
+}
+
+impl Overflow {
+    fn parse(text: &str) -> Option<Self> {
+        let rest = text.trim().strip_prefix('*')?;
+        let digits = rest.strip_suffix('-').unwrap_or(rest).replacen('.', "", 1);
+        let last_digits = digits.parse::<u128>().ok()?.try_into().ok()?;
+        Some(Self {
+            negative: rest.ends_with('-'),
+            last_digits,
+            unit: 10_i128.checked_pow(digits.len() as u32)?,
+        })
+    }
+}
+
+/// A number such as `3.333333333E-01`, and one unit of its last digit.
+fn rounding(text: &str) -> Option<(f64, f64)> {
+    let (mantissa, exponent) = text.trim().split_once(['E', 'e'])?;
+    let decimals = mantissa.split_once('.').map_or(0, |(_, fraction)| fraction.len());
+    Some((
+        text.trim().parse().ok()?,
+        10_f64.powi(i32::from(exponent.parse::<i16>().ok()?) - decimals as i32),
+    ))
+}

@@ -1,0 +1,492 @@
+//! Walks a table by key ranges.
+//!
+//! A range is done when a capped read of it comes back short of the cap. Ranges of about a page are found
+//! by a survey, which reads keys alone. Key order only saves calls, and is checked before it is relied on.
+
+use std::sync::atomic::Ordering;
+
+use adapter_api::filter::Predicate;
+use adapter_api::{Demand, Error, Result};
+use arrow_array::RecordBatch;
+use serde::{Deserialize, Serialize};
+
+use super::Access;
+use super::fetch::{Setback, Sheet};
+use super::page::Page;
+use crate::dictionary::AbapType;
+use crate::ranges::{Key, KeyValue, Pivots, Range, certain_order};
+use crate::table::keys::KeyList;
+use crate::table::sql::{Clause, Condition, sendable_start};
+
+/// Keys sampled for each piece of a split, which evens the pieces to within a few percent.
+const SAMPLE_FOR_A_PIECE: usize = 1024;
+const LARGEST_SAMPLE: usize = 32 * SAMPLE_FOR_A_PIECE;
+
+/// Fewer cells are not worth a request of their own.
+const SMALLEST_PIECE_CELLS: usize = 10_000;
+
+/// The first sorted page, whose order is proved by a second read.
+const TRIAL_PAGE_ROWS: usize = 1000;
+
+/// The most that is read at once of rows that no key tells apart.
+const INDIVISIBLE_CHARACTERS: usize = 96 << 20;
+
+/// Reads of a page whose rows change between its calls.
+const MOST_MOVES: usize = 5;
+
+/// Each new plan follows from a smaller page or a reader given up, so sound systems need far fewer.
+const MOST_PLANS: usize = 64;
+
+/// A range that is still to be read.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct Position {
+    #[serde(flatten)]
+    range: Range,
+    size: Size,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+enum Size {
+    #[default]
+    Unknown,
+    /// Probably less than a page.
+    Few,
+    /// Less than a page when it was surveyed.
+    Counted,
+    /// At least this many rows, which no key tells apart.
+    Indivisible(usize),
+}
+
+impl Position {
+    /// The whole of a selection that is probably less than a page.
+    pub fn few() -> Self {
+        Self { size: Size::Few, ..Self::default() }
+    }
+}
+
+/// At most a page of rows, and what is left.
+#[derive(Default)]
+pub struct Step {
+    pub batches: Vec<RecordBatch>,
+    pub rest: Vec<Position>,
+}
+
+impl Step {
+    fn deferring(ranges: Vec<Range>, size: Size) -> Self {
+        Self {
+            batches: Vec::new(),
+            rest: ranges.into_iter().map(|range| Position { range, size }).collect(),
+        }
+    }
+}
+
+/// One range of one selection.
+struct Scan<'a> {
+    access: &'a Access,
+    columns: &'a [usize],
+    selection: &'a Clause,
+    range: &'a Range,
+    /// The selection within the range.
+    clause: Clause,
+}
+
+impl Access {
+    /// Reads or divides one range of the rows that pass. Batches hold `columns` in that order.
+    pub async fn step(
+        &self,
+        columns: &[usize],
+        predicate: &Predicate,
+        at: Position,
+        demand: &Demand,
+    ) -> Result<Step> {
+        if predicate.is_never() {
+            return Ok(Step::default());
+        }
+        let condition = self.condition(predicate)?;
+        match self.step_under(columns, &condition, &at, demand).await {
+            Err(error) if error.message.contains("OPTION_NOT_VALID") => {
+                self.learned.screens_starts.store(true, Ordering::Relaxed);
+                let plainer = self.condition(predicate)?;
+                if plainer.clause == condition.clause {
+                    return Err(error);
+                }
+                self.step_under(columns, &plainer, &at, demand).await
+            }
+            outcome => outcome,
+        }
+    }
+
+    async fn step_under(
+        &self,
+        columns: &[usize],
+        condition: &Condition,
+        at: &Position,
+        demand: &Demand,
+    ) -> Result<Step> {
+        let tested =
+            condition.residual.fields().into_iter().filter_map(|name| self.table.position(name));
+        let read: Vec<usize> =
+            columns.iter().copied().chain(tested.filter(|at| !columns.contains(at))).collect();
+        let clause = self.within(&condition.clause, &at.range);
+        let scan = Scan {
+            access: self,
+            columns: &read,
+            selection: &condition.clause,
+            range: &at.range,
+            clause,
+        };
+        let mut step = self.persist(|| scan.advance(at.size, demand)).await?;
+        if !condition.residual.is_always() {
+            let wanted: Vec<usize> = (0..columns.len()).collect();
+            for batch in &mut step.batches {
+                *batch = condition.residual.apply(batch)?.project(&wanted)?;
+            }
+        }
+        Ok(step)
+    }
+
+    /// Any `rows` rows that pass, in one page; `None` if that takes a scan.
+    pub async fn sample(
+        &self,
+        columns: &[usize],
+        predicate: &Predicate,
+        rows: usize,
+    ) -> Result<Option<Vec<RecordBatch>>> {
+        let condition = self.condition(predicate)?;
+        if !condition.residual.is_always() || rows > self.page_rows(columns)? {
+            return Ok(None);
+        }
+        self.persist(|| async {
+            let (route, groups) = self.choose(columns)?;
+            let cap = rows.clamp(1, self.most_rows());
+            let first = self.fetch(route, &groups[0], &condition.clause, cap).await?;
+            let keys = self.keys(&first, 0..first.len())?;
+            let lists = KeyList::batches(&self.fields(&self.key), keys.clone());
+            if groups.len() == 1 {
+                let clause = self.narrowed(&condition.clause, keys)?;
+                // Other reads of a capped selection may return other rows, unless they name the keys.
+                let repeatable = lists.len() <= 1 || self.sorts(route);
+                let page = Page {
+                    columns,
+                    clause: &clause,
+                    cap: if repeatable { cap } else { self.most_rows() },
+                };
+                return match self.complete(&page, &groups, first).await {
+                    Err(Setback::Moved) => Ok(None),
+                    outcome => outcome.map(Some),
+                };
+            }
+            let mut batches = Vec::new();
+            for list in lists {
+                let predicate = Predicate::all([predicate.clone(), list.predicate(&self.table)?]);
+                let step = self
+                    .step(
+                        columns,
+                        &predicate,
+                        Position { size: Size::Counted, ..Position::default() },
+                        &Demand::default(),
+                    )
+                    .await?;
+                if !step.rest.is_empty() {
+                    return Ok(None);
+                }
+                batches.extend(step.batches);
+            }
+            Ok(Some(batches))
+        })
+        .await
+    }
+
+    async fn persist<T, F: Future<Output = Result<T, Setback>>>(
+        &self,
+        attempt: impl Fn() -> F,
+    ) -> Result<T> {
+        let mut moves = 0;
+        for _ in 0..MOST_PLANS {
+            match attempt().await {
+                Ok(done) => return Ok(done),
+                Err(Setback::Fatal(error)) => return Err(error),
+                Err(Setback::Replan) => {}
+                Err(Setback::Moved) if moves < MOST_MOVES => moves += 1,
+                Err(Setback::Moved) => break,
+            }
+        }
+        Err(Error::source(format!(
+            "{}: the calls for one page keep disagreeing about its rows",
+            self.table.name
+        ))
+        .remedy("Run the sync again when the table is quieter, or lower pageSize."))
+    }
+
+    fn within(&self, selection: &Clause, range: &Range) -> Clause {
+        let range = Clause::range(range, &self.fields(&self.paging_key), !self.table.is_stored());
+        Clause::all([selection.clone(), range])
+    }
+
+    /// Each row's paging key as far as it can be sent back to SAP, and whether that is all of it.
+    fn pivots(
+        &self,
+        sheet: &Sheet,
+        rows: impl IntoIterator<Item = usize>,
+    ) -> Result<Vec<(Key, bool)>> {
+        let fields = self.fields(&self.paging_key);
+        let pivot = |literals: Vec<Option<String>>| {
+            let mut key = Key::new();
+            for (field, text) in fields.iter().zip(literals) {
+                let digits = |text: &String| {
+                    text.len() == field.length && text.bytes().all(|b| b.is_ascii_digit())
+                };
+                let sound = |text: &String| {
+                    !matches!(field.kind, AbapType::Numc | AbapType::Date) || digits(text)
+                };
+                let Some(text) = text.filter(sound) else { return (key, false) };
+                let start = sendable_start(&text);
+                if start != text {
+                    key.extend(
+                        (field.kind == AbapType::Char).then(|| KeyValue::Text(start.into())),
+                    );
+                    return (key, false);
+                }
+                key.push(if field.kind.is_number() {
+                    KeyValue::Number { number: text }
+                } else {
+                    KeyValue::Text(text)
+                });
+            }
+            (key, true)
+        };
+        Ok(self.literals(sheet, rows, &self.paging_key)?.into_iter().map(pivot).collect())
+    }
+}
+
+impl Scan<'_> {
+    async fn advance(&self, size: Size, demand: &Demand) -> Result<Step, Setback> {
+        let access = self.access;
+        if size != Size::Unknown || access.paging_key.is_empty() {
+            return self.read(size).await;
+        }
+        let (route, groups) = access.choose(self.columns)?;
+        let workers = access.connection.http().concurrency();
+        let key_share = |share: usize| access.paging_key.len().max(2) * share <= self.columns.len();
+        if access.sorts(route) && groups.len() == 1 && !(workers > 1 && key_share(4)) {
+            self.read_in_order().await
+        } else if key_share(2) {
+            self.survey(workers, demand).await
+        } else {
+            self.read(size).await
+        }
+    }
+
+    fn page(&self, cap: usize) -> Page<'_> {
+        Page { columns: self.columns, clause: &self.clause, cap }
+    }
+
+    async fn first_call(
+        &self,
+        columns: &[usize],
+        cap: usize,
+    ) -> Result<(Sheet, Vec<Vec<usize>>), Setback> {
+        let access = self.access;
+        let (route, groups) = access.choose(columns)?;
+        let sheet = access.fetch(route, &groups[0], &self.clause, cap).await?;
+        let ends = sheet.len().checked_sub(1).map(|last| [0, last]).into_iter().flatten();
+        let outside = |(key, whole): &(Key, bool)| *whole && self.range.excludes(key);
+        if access.table.is_stored() && access.pivots(&sheet, ends)?.iter().any(outside) {
+            let message = format!(
+                "{}: {route} returned rows outside the key range that it was asked for",
+                access.table.name
+            );
+            return Err(Error::source(message).into());
+        }
+        Ok((sheet, groups))
+    }
+
+    /// Reads the whole range, or divides it if it turns out to be more than a page.
+    async fn read(&self, size: Size) -> Result<Step, Setback> {
+        let access = self.access;
+        let cap = match size {
+            Size::Indivisible(rows) => {
+                let most = INDIVISIBLE_CHARACTERS / access.width(self.columns.iter().copied());
+                let cap = (rows * 4)
+                    .min(most)
+                    .min(super::held(&access.learned.most_rows).unwrap_or(most));
+                if cap <= rows {
+                    let message = format!(
+                        "{}: more than {rows} rows share one key, so they cannot be read in pages",
+                        access.table.name
+                    );
+                    return Err(Error::config(message)
+                        .remedy("Name columns that tell them apart as primaryKey.")
+                        .into());
+                }
+                cap
+            }
+            _ => access.page_rows(self.columns)?,
+        };
+        let (sheet, groups) = self.first_call(self.columns, cap).await?;
+        let full = sheet.len() >= cap;
+        if full || (size != Size::Counted && looks_capped(sheet.len())) {
+            let pieces = self.split(&sheet, if access.sorts(sheet.route) { 2 } else { 8 })?;
+            if pieces.len() > 1 {
+                return Ok(Step::deferring(pieces, Size::Unknown));
+            } else if full {
+                return Ok(Step::deferring(pieces, Size::Indivisible(sheet.len())));
+            }
+        }
+        Ok(Step {
+            batches: access.complete(&self.page(cap), &groups, sheet).await?,
+            rest: Vec::new(),
+        })
+    }
+
+    async fn survey(&self, workers: usize, demand: &Demand) -> Result<Step, Setback> {
+        let access = self.access;
+        let (cap, page) = (access.most_rows(), access.page_rows(self.columns)?);
+        let cap = cap
+            .min(super::PAGE_CHARACTERS / access.width(access.paging_key.iter().copied()))
+            .max(page);
+        let (sheet, _) = self.first_call(&access.paging_key, cap).await?;
+        let rows = sheet.len();
+        // Pieces leave room for the error of a sample, and for rows that arrive meanwhile.
+        let fill = (page - page / 6 - 1).max(1);
+        let (pieces, size) = if rows == 0 {
+            return Ok(Step::default());
+        } else if rows >= cap || looks_capped(rows) {
+            let share = if rows >= cap { fill } else { self.share(rows, fill, workers, true) };
+            if let Some(step) = self.cut_in_order(&sheet, share.min(rows - 1))? {
+                return Ok(step);
+            }
+            (rows.div_ceil(share).max(4), Size::Unknown)
+        } else {
+            let spread = demand.idle() > 0 || self.range.is_everything();
+            let fill = if rows < page { page } else { fill };
+            (rows.div_ceil(self.share(rows, fill, workers, spread)), Size::Counted)
+        };
+        let pieces = self.split(&sheet, pieces)?;
+        drop(sheet);
+        if pieces.len() > 1 {
+            Ok(Step::deferring(pieces, size))
+        } else {
+            self.read(Size::Counted).await
+        }
+    }
+
+    /// Rows for each piece. To `spread` them, there are as many for each worker.
+    fn share(&self, rows: usize, fill: usize, workers: usize, spread: bool) -> usize {
+        let needed = rows.div_ceil(fill);
+        let worthwhile = rows * self.columns.len() / SMALLEST_PIECE_CELLS;
+        let even = if spread { needed.next_multiple_of(workers).min(worthwhile) } else { 0 };
+        rows.div_ceil(needed.max(even))
+    }
+
+    fn split(&self, sheet: &Sheet, pieces: usize) -> Result<Vec<Range>> {
+        if pieces < 2 {
+            return Ok(vec![self.range.clone()]);
+        }
+        let stride = sheet.len().div_ceil((pieces * SAMPLE_FOR_A_PIECE).min(LARGEST_SAMPLE)).max(1);
+        // Leaving out the first rows keeps the pieces of a round number from being round.
+        let rows =
+            (0..sheet.len()).skip(if sheet.len() >= ROUND { pieces.min(ROUND / 2) } else { 0 });
+        let sample = self.access.pivots(sheet, rows.step_by(stride))?;
+        let whole: Vec<Key> =
+            sample.iter().filter(|(_, whole)| *whole).map(|(key, _)| key.clone()).collect();
+        if whole.len() * 2 > sample.len() && self.access.table.is_stored() {
+            let ranges = self.range.split(whole, pieces, Pivots::Inside);
+            if ranges.len() > 1 {
+                return Ok(ranges);
+            }
+        }
+        Ok(self.range.split(
+            sample.into_iter().map(|(key, _)| key).collect(),
+            pieces,
+            Pivots::Anywhere,
+        ))
+    }
+
+    /// Whether a sheet that was asked for in key order can be in it. If not, order is not asked for again.
+    fn is_in_order(&self, sheet: &Sheet) -> Result<bool> {
+        let access = self.access;
+        if !access.sorts(sheet.route) {
+            return Ok(false);
+        }
+        let stride = sheet.len().div_ceil(SAMPLE_FOR_A_PIECE).max(1);
+        let mut keys = access.pivots(sheet, (0..sheet.len()).rev().step_by(stride))?;
+        keys.retain(|(_, whole)| *whole);
+        let ordered = keys.is_sorted_by(|later, earlier| {
+            certain_order(&later.0, &earlier.0).is_none_or(|order| order.is_ge())
+        });
+        access.learned.sorting_disproved.fetch_or(!ordered, Ordering::Relaxed);
+        Ok(ordered)
+    }
+
+    /// Cuts a sorted survey into pieces of `share` rows and an unknown rest. A piece that turns out
+    /// larger is divided again, so nothing rests on the order.
+    fn cut_in_order(&self, sheet: &Sheet, share: usize) -> Result<Option<Step>> {
+        if !self.is_in_order(sheet)? {
+            return Ok(None);
+        }
+        let ends = self.access.pivots(sheet, (share - 1..sheet.len()).step_by(share))?;
+        let mut keys: Vec<Key> =
+            ends.iter().filter(|(_, whole)| *whole).map(|(key, _)| key.clone()).collect();
+        keys.dedup();
+        if keys.len() < ends.len() || keys.iter().any(|key| self.range.up_to.contains(key)) {
+            return Ok(None);
+        }
+        let mut step = Step::deferring(self.range.cut(&keys, Pivots::Inside), Size::Counted);
+        // The rest goes first, as its survey finds the work for the others.
+        step.rest.rotate_right(1);
+        step.rest[0].size = Size::Unknown;
+        Ok(Some(step))
+    }
+
+    /// Reads the range's first page, and leaves what follows its last key.
+    async fn read_in_order(&self) -> Result<Step, Setback> {
+        let access = self.access;
+        let proved = access.learned.sorting_proved.load(Ordering::Relaxed);
+        let cap =
+            access.page_rows(self.columns)?.min(if proved { usize::MAX } else { TRIAL_PAGE_ROWS });
+        let (sheet, groups) = self.first_call(self.columns, cap).await?;
+        if sheet.len() < cap && !looks_capped(sheet.len()) {
+            return Ok(Step {
+                batches: access.complete(&self.page(cap), &groups, sheet).await?,
+                rest: Vec::new(),
+            });
+        }
+        if !self.is_in_order(&sheet)? {
+            return Err(Setback::Replan);
+        }
+        // The boundary is followed by another key, so the page holds every row that has it.
+        let from = sheet.len().saturating_sub(TRIAL_PAGE_ROWS);
+        let tail = access.pivots(&sheet, from..sheet.len())?;
+        let Some(last) = tail.windows(2).rposition(|pair| pair[0].1 && pair[0] != pair[1]) else {
+            return self.read(Size::Unknown).await;
+        };
+        let (rows, mut halves) =
+            (from + last + 1, self.range.cut(&[tail[last].0.clone()], Pivots::Inside));
+        let clause = access.within(self.selection, &halves.remove(0));
+        if !proved {
+            let (route, keys) = access.choose(&access.paging_key)?;
+            let confirmed = access.fetch(route, &keys[0], &clause, rows + 1).await?.len() == rows;
+            let verdict = if confirmed {
+                &access.learned.sorting_proved
+            } else {
+                &access.learned.sorting_disproved
+            };
+            verdict.store(true, Ordering::Relaxed);
+            if !confirmed {
+                return Err(Setback::Replan);
+            }
+        }
+        let page = Page { columns: self.columns, clause: &clause, cap };
+        let batches = access.batches(&page, &[sheet], &vec![(0..rows).collect()]).await?;
+        Ok(Step { batches, ..Step::deferring(halves, Size::Unknown) })
+    }
+}
+
+const ROUND: usize = 100;
+
+/// A round number of rows may be a limit of the server's own, so it does not prove a range complete.
+fn looks_capped(rows: usize) -> bool {
+    rows > 0 && (rows.is_multiple_of(ROUND) || rows.is_multiple_of(1024))
+}

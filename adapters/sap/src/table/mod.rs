@@ -1,0 +1,24 @@
+//! `sapType: table`: tables and views, in full and by their changes.
+
+mod access;
+mod currency;
+mod incremental;
+mod keys;
+mod open;
+mod plan;
+mod reader;
+mod sql;
+#[cfg(test)]
+mod tests;
+
+use adapter_api::Result;
+use adapter_api::config::SyncConfig;
+
+pub use access::{Access, Options, Position, Readers, Step};
+pub use open::open;
+pub use reader::TableReader;
+
+/// Checks the incremental keys against each other.
+pub fn validate(sync: &SyncConfig, table: &str) -> Result<()> {
+    incremental::Mode::of(sync, table).map(drop)
+}

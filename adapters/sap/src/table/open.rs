@@ -1,0 +1,201 @@
+//! Checks a sync against the dictionary, and settles what is read.
+
+use std::collections::BTreeMap;
+
+use adapter_api::config::{CurrencyDecimals, Names, SyncConfig, TransactionType, is_on};
+use adapter_api::filter::{Filter, Predicate};
+use adapter_api::{Column, Description, Error, Result, Tracking, schema_of};
+use futures::future::{OptionFuture, try_join_all};
+use indexmap::IndexSet;
+
+use super::currency::Currencies;
+use super::incremental::{Changes, Mode};
+use super::keys::KeyList;
+use super::reader::TableReader;
+use super::{Access, Options, Readers};
+use crate::call::Connection;
+use crate::dictionary::Table;
+use crate::resources::ResourceCheck;
+use crate::system::System;
+use crate::validate::object_name;
+
+/// `source_name` stands in for the system's ID where the user may not ask for that.
+pub async fn open(
+    connection: &Connection,
+    sync: &SyncConfig,
+    source_name: &str,
+) -> Result<TableReader> {
+    let name = object_name(sync)?;
+    let mode = Mode::of(sync, &name)?;
+    let describe =
+        async { Table::describe(connection, &name).await.map_err(|error| error.key("obj")) };
+    let (table, twins, system, readers) = futures::try_join!(
+        describe,
+        Changes::describe_twins(connection, mode.as_ref()),
+        System::ask(connection),
+        Readers::probe(connection),
+    )?;
+    if matches!(table.class.as_str(), "INTTAB" | "APPEND" | "TTYP" | "DTEL") {
+        return Err(
+            Error::config(format!("{name} is a structure or a type, and holds no rows")).key("obj")
+        );
+    }
+
+    let default = if mode.is_some() { TransactionType::Append } else { TransactionType::Snapshot };
+    let transaction = sync.transaction_type.unwrap_or(default);
+    let needs_key = transaction == TransactionType::Merge
+        || (transaction == TransactionType::Append && mode.is_some());
+    let primary_key = positions(&table, &sync.primary_key, "primaryKey")?;
+    let (columns, key) =
+        columns_and_key(&table, sync, &primary_key, needs_key.then_some(transaction))?;
+
+    let source = connection.source();
+    let corrected =
+        sync.currency_decimals.or(source.currency_decimals) == Some(CurrencyDecimals::Corrected);
+    let changes =
+        mode.as_ref().map(|mode| Changes::open(connection, sync, readers, (&table, twins), mode));
+    let currencies = corrected.then(|| Currencies::open(connection, readers, &table, &columns));
+    let (changes, currencies) =
+        futures::join!(OptionFuture::from(changes), OptionFuture::from(currencies));
+    let (changes, currencies) = (changes.transpose()?, currencies.transpose()?);
+
+    let dates_as_text = is_on(sync.convert_dates_to_strings.or(source.convert_dates_to_strings));
+    let describe = |column: &usize| {
+        let field = &table.fields[*column];
+        let corrected =
+            (corrected && field.data_type == "CURR").then(|| Currencies::column_type(field));
+        Column {
+            kind: corrected.unwrap_or(field.column_type(dates_as_text)),
+            ..field.column(dates_as_text)
+        }
+    };
+    let filter = Filter::parse(sync.filter.as_deref().unwrap_or_default())?;
+    let identity = [
+        ("system", system.identity(source_name)),
+        ("object", name.clone()),
+        ("filter", filter.canonical()),
+        (
+            "cursor fields",
+            changes.as_ref().map(|changes| changes.identity(&table)).unwrap_or_default(),
+        ),
+        ("currencyDecimals", if corrected { "corrected" } else { "stored" }.into()),
+    ];
+    let mut warnings = changes.as_ref().map(|changes| changes.warnings(&table)).unwrap_or_default();
+    if !system.knows_local_time() && (changes.is_some() || filter.is_rolling()) {
+        warnings.push("SAP does not tell this user its local time, so filter dates follow UTC and each run looks 12 hours further back. Set timeZone in the source.".into());
+    }
+    let description = Description {
+        object: name,
+        columns: columns.iter().map(describe).collect(),
+        key: key.iter().filter_map(|key| columns.iter().position(|column| column == key)).collect(),
+        key_is_unique: table.is_stored()
+            && !key.is_empty()
+            && table.key().iter().all(|at| key.contains(at) || table.client() == Some(*at)),
+        transaction,
+        tracking: if changes.is_some() { Tracking::Stamp } else { Tracking::None },
+        serves_keys: !key.is_empty(),
+        executes: false,
+        identity: BTreeMap::from(identity.map(|(name, value)| (name.to_owned(), value))),
+        warnings,
+    };
+
+    let stamps = changes.as_ref().map(|changes| changes.own.columns.clone()).unwrap_or_default();
+    let helpers = stamps.iter().copied().chain(currencies.iter().flat_map(Currencies::columns));
+    let read: IndexSet<usize> = columns.iter().copied().chain(helpers).collect();
+    let options = Options {
+        dates_as_text,
+        page_size: sync.page_size,
+        ignore_unexpected: is_on(sync.ignore_unexpected_values),
+        primary_key,
+        strict: if needs_key { key.clone() } else { Vec::new() },
+        stamps,
+    };
+    let reader = TableReader {
+        connection: connection.clone(),
+        access: Access::new(connection, table, readers, options),
+        schema: schema_of(&description.columns),
+        read: read.into_iter().collect(),
+        resources: ResourceCheck::new(sync),
+        overlap: sync.overlap(),
+        description,
+        key,
+        filter,
+        changes,
+        currencies,
+        system,
+        dates_as_text,
+    };
+    check_client(&reader, &reader.filter_on(reader.system.clocks(connection).await?.0.today())?)?;
+    let consulted = reader.changes.iter().flat_map(Changes::consulted);
+    let accesses = [(&reader.access, &reader.read[..])].into_iter().chain(consulted);
+    let checks: Vec<_> = accesses.map(|(access, columns)| access.check(columns)).collect();
+    try_join_all(checks).await?;
+    Ok(reader)
+}
+
+fn positions(table: &Table, names: &Option<Names>, key: &'static str) -> Result<Vec<usize>> {
+    let positions = names.iter().flat_map(|names| &names.0).map(|name| table.find(name, key));
+    Ok(positions.collect::<Result<IndexSet<_>>>()?.into_iter().collect())
+}
+
+/// `keyed` is the transaction, if it needs a key.
+fn columns_and_key(
+    table: &Table,
+    sync: &SyncConfig,
+    primary_key: &[usize],
+    keyed: Option<TransactionType>,
+) -> Result<(Vec<usize>, Vec<usize>)> {
+    let dropped = positions(table, &sync.drop_columns, "dropColumns")?;
+    let columns: Vec<usize> =
+        (0..table.fields.len()).filter(|column| !dropped.contains(column)).collect();
+    if columns.is_empty() {
+        return Err(Error::config("dropColumns leaves no column").key("dropColumns"));
+    }
+    let mut key = if primary_key.is_empty() { table.key() } else { primary_key.to_vec() };
+    // One logon sees one client, so the other columns are a key without it.
+    key.retain(|column| table.client() != Some(*column) || !dropped.contains(column));
+    let lost = key
+        .iter()
+        .find(|column| dropped.contains(column))
+        .map(|column| &table.fields[*column].name);
+    match (keyed, lost) {
+        (Some(transaction), Some(name)) => Err(Error::config(format!(
+            "{name} is part of the key, which {transaction} needs to tell rows apart"
+        ))
+        .remedy("Take it out of dropColumns, or name other columns as primaryKey.")
+        .key("dropColumns")),
+        (Some(transaction), None) if key.is_empty() => Err(Error::config(format!(
+            "{} has no key, which {transaction} needs to tell rows apart",
+            table.name
+        ))
+        .remedy("Name the columns that identify a row as primaryKey.")
+        .key("obj")),
+        (_, Some(_)) => Ok((columns, Vec::new())),
+        (_, None) => Ok((columns, key)),
+    }
+}
+
+/// A filter for another client would pass no row, and say nothing.
+fn check_client(reader: &TableReader, filter: &Predicate) -> Result<()> {
+    let table = reader.access.table();
+    let (Some(column), Some(client)) = (table.client(), &reader.system.client) else {
+        return Ok(());
+    };
+    let name = &table.fields[column].name;
+    let own = KeyList { fields: vec![name.clone()], rows: vec![vec![client.clone()]] }
+        .batch(table, false)?;
+    for conjunct in filter
+        .conjuncts()
+        .iter()
+        .filter(|conjunct| conjunct.fields().into_iter().eq([name.as_str()]))
+    {
+        if !conjunct.evaluate(&own)?.value(0) {
+            return Err(Error::config(format!(
+                "the filter on {name} excludes client {client}, the only one that this logon sees"
+            ))
+            .remedy("Set client in the source instead.")
+            .key("filter"));
+        }
+    }
+    Ok(())
+}

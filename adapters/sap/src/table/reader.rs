@@ -1,0 +1,172 @@
+//! Reads a plan's parts, a page each.
+
+use std::time::Duration;
+
+use adapter_api::config::TransactionType;
+use adapter_api::filter::{Filter, Predicate};
+use adapter_api::{
+    Cursor, Demand, Description, Event, Events, Part, Plan, Reader, Request, Result, Watermarks,
+};
+use arrow_array::RecordBatch;
+use arrow_schema::SchemaRef;
+use async_trait::async_trait;
+use futures::{StreamExt, TryStreamExt, stream};
+
+use super::currency::Currencies;
+use super::incremental::{Changes, Elsewhere, Found, foreign_plan};
+use super::keys::KeyList;
+use super::plan::{Detail, Selector, Task, Work};
+use super::{Access, Position};
+use crate::call::Connection;
+use crate::resources::ResourceCheck;
+use crate::system::System;
+
+pub struct TableReader {
+    pub(super) description: Description,
+    pub(super) connection: Connection,
+    pub(super) access: Access,
+    pub(super) schema: SchemaRef,
+    /// The table's columns that are read: the dataset's, then dropped ones that the cursor or an amount needs.
+    pub(super) read: Vec<usize>,
+    /// The table's columns that make the dataset's key.
+    pub(super) key: Vec<usize>,
+    pub(super) filter: Filter,
+    pub(super) changes: Option<Changes>,
+    pub(super) currencies: Option<Currencies>,
+    pub(super) system: System,
+    pub(super) resources: ResourceCheck,
+    pub(super) overlap: Duration,
+    pub(super) dates_as_text: bool,
+}
+
+#[async_trait]
+impl Reader for TableReader {
+    fn description(&self) -> &Description {
+        &self.description
+    }
+
+    async fn plan(&self, request: Request<'_>) -> Result<Plan> {
+        self.make_plan(request).await
+    }
+
+    fn read<'a>(&'a self, plan: &'a Plan, part: Part, demand: &'a Demand) -> Events<'a> {
+        let events = stream::once(self.read_part(plan, part, demand));
+        events.map_ok(|events| stream::iter(events).map(Ok)).try_flatten().boxed()
+    }
+
+    fn cursor(&self, plan: &Plan, seen: &Watermarks) -> Result<Option<Cursor>> {
+        self.next_cursor(plan, seen)
+    }
+
+    fn take_warnings(&self) -> Vec<String> {
+        self.access.take_warnings()
+    }
+}
+
+impl TableReader {
+    async fn read_part(&self, plan: &Plan, part: Part, demand: &Demand) -> Result<Vec<Event>> {
+        let (detail, Work { task, at }): (Detail, Work) = (plan.detail.get()?, part.get()?);
+        self.resources.wait(&self.connection).await?;
+        let Found { mut events, wanted, touched, unfiltered, mut tasks, rest } =
+            self.perform(&task, at, &detail, demand).await?;
+
+        if self.description.transaction == TransactionType::Merge {
+            let table = self.access.table();
+            let in_key = |name: &String| {
+                table.position(name).is_some_and(|column| self.key.contains(&column))
+            };
+            let (named, unnamed): (Vec<KeyList>, Vec<KeyList>) =
+                touched.into_iter().partition(|keys| keys.fields.iter().all(in_key));
+            for keys in named {
+                events.push(Event::Touched(keys.batch(table, self.dates_as_text)?));
+            }
+            if self.rows_can_leave(&detail.filter) {
+                tasks.extend(
+                    unfiltered
+                        .into_iter()
+                        .chain(unnamed)
+                        .map(|keys| Task::Departures(Selector::Keys(keys))),
+                );
+            }
+        }
+        tasks.extend(wanted.into_iter().map(|keys| Task::Rows(Selector::Keys(keys))));
+        let rest = rest.into_iter().map(|at| task.clone().at(at));
+        let parts = rest.chain(tasks.into_iter().map(Task::whole)).collect::<Result<Vec<_>>>()?;
+        events.extend((!parts.is_empty()).then_some(Event::Remaining(parts)));
+        Ok(events)
+    }
+
+    async fn perform(
+        &self,
+        task: &Task,
+        at: Position,
+        detail: &Detail,
+        demand: &Demand,
+    ) -> Result<Found> {
+        let (access, table) = (&self.access, self.access.table());
+        let select = |selector: &Selector| match selector {
+            Selector::All => Ok(Predicate::ALWAYS),
+            Selector::Changed => Ok(detail.changed.clone()),
+            Selector::Keys(keys) => keys.predicate(table),
+        };
+        let only = |events, rest| Found { events, rest, ..Found::default() };
+        let then_all =
+            |events| Found { events, tasks: vec![Task::Rows(Selector::All)], ..Found::default() };
+        let changes = self.changes.as_ref();
+        match (task, changes.and_then(|changes| changes.elsewhere.as_ref())) {
+            (Task::Rows(selector), _) => {
+                let predicate = Predicate::all([detail.filter.clone(), select(selector)?]);
+                let step = access.step(&self.read, &predicate, at, demand).await?;
+                Ok(only(self.deliver(step.batches, detail).await?, step.rest))
+            }
+            (Task::Sample(rows), _) => {
+                match access.sample(&self.read, &detail.filter, *rows).await? {
+                    Some(batches) => Ok(only(self.deliver(batches, detail).await?, Vec::new())),
+                    None => Ok(then_all(Vec::new())),
+                }
+            }
+            (Task::Keys, _) => {
+                let step = access.step(&self.key, &detail.filter, at, demand).await?;
+                Ok(only(step.batches.into_iter().map(Event::Rows).collect(), step.rest))
+            }
+            (Task::Departures(selector), _) => {
+                let step = access.step(&self.key, &select(selector)?, at, demand).await?;
+                Ok(only(step.batches.into_iter().map(Event::Touched).collect(), step.rest))
+            }
+            (Task::Mark, _) => {
+                let (other, stamps, scope) =
+                    changes.and_then(Changes::watched).ok_or_else(foreign_plan)?;
+                Ok(then_all(stamps.survey(other, &scope, &detail.clock, self.overlap).await?))
+            }
+            (Task::Twin { hop, keys }, Some(Elsewhere::Twin(twin))) => {
+                twin.follow(table, &self.key, detail, (*hop, keys.as_ref()), at, demand).await
+            }
+            (Task::Headers, Some(Elsewhere::Documents(log))) => {
+                log.headers(table, detail, at, demand).await
+            }
+            (Task::Items { documents, long }, Some(Elsewhere::Documents(log))) => {
+                log.items(table, detail, (documents, *long), at, demand).await
+            }
+            _ => Err(foreign_plan()),
+        }
+    }
+
+    /// From batches of the columns that were read to the dataset's rows, and the stamps among them.
+    async fn deliver(&self, batches: Vec<RecordBatch>, detail: &Detail) -> Result<Vec<Event>> {
+        let mut events = Vec::new();
+        for batch in batches.into_iter().filter(|batch| batch.num_rows() > 0) {
+            let mut arrays = match &self.currencies {
+                Some(currencies) => {
+                    currencies.correct(self.access.table(), &self.read, &batch).await?
+                }
+                None => batch.columns().to_vec(),
+            };
+            arrays.truncate(self.schema.fields().len());
+            events.push(Event::Rows(RecordBatch::try_new(self.schema.clone(), arrays)?));
+            if let Some(changes) = self.changes.as_ref().filter(|_| detail.tracks) {
+                events.extend(changes.own.seen(&batch, &detail.clock)?);
+            }
+        }
+        Ok(events)
+    }
+}
