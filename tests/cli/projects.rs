@@ -1,7 +1,7 @@
 //! Finding a project, and mistakes in its YAML.
 
 use super::{MAKT, T001, small_project};
-use crate::support::{Output, Project};
+use crate::support::{Output, Project, Rows};
 
 const HR: &str = "type: odata\nurl: https://hr.invalid/odata\n";
 
@@ -44,6 +44,7 @@ fn mistakes_in_a_sync_name_their_line() {
 fn mistakes_in_a_source_name_their_line() {
     let project = Project::empty();
     for (extra, message) in [
+        ("usernamePassword:", "erp.yaml: the source has no logon"),
         ("companyId: A", "erp.yaml:3: `companyId` does not apply"),
         ("client: 1000", "erp.yaml:3: client must be three digits"),
         ("usernamePassword: hunter22", "erp.yaml:3: usernamePassword must be of the form"),
@@ -87,8 +88,9 @@ fn defaults_reach_only_the_syncs_that_they_fit() {
     let settings = "datasetRoot: lake\ndefaults:\n  timestamp: On\n  select: a\n  sapType: table\n";
     project.write("agent.yaml", settings).add_sync("t001", "obj: T001\ntimestamp:\n");
     project.run(&["sync", "syncs"]).success();
-    let is_stamped = |name| project.dataset(name).names().contains(&"/PALANTIR/TIMESTAMP");
-    assert_eq!([is_stamped("../lake/makt"), is_stamped("../lake/t001")], [true, false]);
+    let is_stamped =
+        |name| Rows::read(&project.path(name)).names().contains(&"/PALANTIR/TIMESTAMP");
+    assert_eq!([is_stamped("lake/makt"), is_stamped("lake/t001")], [true, false]);
     refuses(project.write("agent.yaml", "defaults:\n  pageSize: 0"), "agent.yaml:2: pageSize");
     refuses(
         project.write("agent.yaml", "defaults:\n  dataset: a"),

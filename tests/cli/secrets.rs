@@ -77,6 +77,10 @@ fn a_secret_in_the_url_stays_out_of_traces() {
             Output::of(project.command(&[command, "makt"]).env("AGENT_SECRET_ERP_HOST", &host));
         output.success().never_says(&host);
     }
+    for entry in fs::read_dir(project.path("datasets/_delta/makt/_delta_log")).unwrap() {
+        let logged = fs::read(entry.unwrap().path()).unwrap_or_default();
+        assert!(!String::from_utf8_lossy(&logged).contains(&host));
+    }
 }
 
 #[test]

@@ -30,7 +30,9 @@ pub async fn run(args: Args, global: &Global, cancel: &CancellationToken) -> Res
         let mut lines = vec![("sync".to_owned(), job.name.clone())];
         let plan = engine::plan(job, start.clone()).await?;
         lines.extend(plan.lines.into_iter().chain(without_effect(&target.sync)));
-        lines.iter_mut().for_each(|(_, value)| *value = redact(value));
+        for (label, value) in &mut lines {
+            (*label, *value) = (label.to_lowercase(), redact(value));
+        }
         let description = plan.description;
         let warnings: Vec<String> = description.warnings.iter().map(|it| redact(it)).collect();
         warnings.iter().for_each(terminal::warning);

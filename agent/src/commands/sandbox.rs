@@ -1,7 +1,7 @@
 use std::net::SocketAddr;
 use std::path::Path;
 
-use adapter_api::Result;
+use adapter_api::{Error, Result};
 use sandbox::{CLIENT, Changed, Changes, PASSWORD, Settings, USER};
 use serde_json::json;
 use tokio_util::sync::CancellationToken;
@@ -46,6 +46,9 @@ pub async fn run(args: Args, global: &Global, stop: &CancellationToken) -> Resul
     let root = global.project_root(&[]).unwrap_or_default();
     let state_dir = files::resolved(&root.join(STATE).join("sandbox"));
     if let Some(Action::Change { object, changes }) = args.action {
+        if args.settings != Settings::from_query("").map_err(sandbox_error)? {
+            return Err(Error::config("a server's settings do not apply to `sandbox change`"));
+        }
         return change(&state_dir, &object, changes, global);
     }
     let server =

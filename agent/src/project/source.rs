@@ -6,7 +6,8 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use adapter_api::config::{
-    Auth, ConnectionKind, FileSizeUnit, OutputSettings, SapType, Secret, SourceConfig, is_on,
+    Auth, ConnectionKind, FileSizeUnit, OutputSettings, SapType, Secret, SourceConfig, SourceType,
+    is_on,
 };
 use adapter_api::{Error, Result};
 use engine::FileSize;
@@ -142,6 +143,12 @@ fn check(config: &SourceConfig, tree: &Node, filled: bool) -> Result<()> {
         if key != "metadata" {
             Node::scalar(key, node.place.clone()).to::<SapType>()?;
         }
+    }
+    let has_logon =
+        ["usernamePassword", "auth", "clientCertificate"].map(|key| tree.get(key).is_some());
+    if config.kind != SourceType::Odata && !has_logon.contains(&true) {
+        let remedy = "Add `usernamePassword: USER:{{password}}`, `auth` or `clientCertificate`.";
+        return Err(tree.locate(Error::config("the source has no logon").remedy(remedy)));
     }
     let size = config.output.as_ref().map(file_size).transpose();
     size.map(drop).map_err(|error| tree.locate(error.key("output")))

@@ -6,7 +6,7 @@ use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 
 use adapter_api::config::{SourceType, SyncConfig};
-use adapter_api::{Error, Result};
+use adapter_api::{Error, ErrorKind, Result};
 use engine::{FileSize, Location};
 
 use super::scope::{Kind, SYNC_KEYS};
@@ -77,6 +77,10 @@ impl SyncDef {
     /// Adds the file and line of the key that an adapter's or the engine's error names.
     pub fn locate(&self, error: Error) -> Error {
         let Some(key) = error.key else { return error };
+        if error.kind == ErrorKind::Logon && self.source.tree.find(key).is_none() {
+            // The key is only what was being looked up when the logon was refused.
+            return Error { key: None, ..error };
+        }
         // A sync's own timeZone is its schedule's, which no adapter reads.
         let in_sync = key != "timeZone" && self.tree.find(key).is_some();
         if !in_sync && self.source.tree.find(key).is_some() {

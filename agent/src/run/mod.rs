@@ -226,8 +226,10 @@ impl Run<'_> {
 
 /// Whether only a pattern matched an entity that the source will not serve and that was never synced.
 pub async fn is_skipped(sync: &SyncDef, part: &Selection, error: &Error) -> bool {
+    // A fault in another key, such as `filter`, is the sync's own.
     let unreadable = error.kind == ErrorKind::Forbidden
-        || error.kind == ErrorKind::Config && matches!(error.key, Some("entity" | "entities"));
+        || error.kind == ErrorKind::Config
+            && matches!(error.key, None | Some("entity" | "entities"));
     let Ok(location) = sync.location(part.table.as_deref()) else { return false };
     part.optional && unreadable && matches!(engine::inspect(location, 0).await, Ok(None))
 }

@@ -71,7 +71,15 @@ impl Node {
 
     /// Parses one document, which must be a mapping or empty.
     pub fn parse(text: &str, label: &str) -> Result<Self> {
-        parse::document(text.trim_start_matches('\u{feff}'), label.into())
+        parse::document(text.trim_start_matches('\u{feff}'), label.into()).map_err(|error| {
+            // Text pasted from a web page brings these, and they look like blanks.
+            match text.lines().position(|line| line.contains('\u{a0}')) {
+                Some(index) => {
+                    error.remedy(format!("Replace the no-break space in line {}.", index + 1))
+                }
+                None => error,
+            }
+        })
     }
 
     pub fn scalar(text: &str, place: Place) -> Self {

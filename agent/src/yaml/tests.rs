@@ -61,6 +61,8 @@ fn mistakes_are_named_with_their_line() {
     refuses("parameters: {P: [TODAY]}", "quote it");
     refuses("obj: !A", "as a tag");
     refuses("obj: A\n---\nobj: B", "s.yaml:3: a second document");
+    refuses("sapType: table\nobj:\u{a0}A", "no-break space in line 2");
+    refuses("bexSettings:\n\u{a0}bexPaging: On", "no-break space in this line");
     refuses("- obj: A", "`key: value`");
 }
 

@@ -100,6 +100,7 @@ impl de::Error for Mismatch {
 
     fn unknown_field(key: &str, known: &'static [&'static str]) -> Self {
         let remedy = match did_you_mean(key, known.iter().copied()) {
+            _ if key.contains('\u{a0}') => "Replace the no-break space in this line.".into(),
             Some(near) => format!("Did you mean `{near}`?"),
             None if known.len() > 12 => "`agent schema` lists the keys.".into(),
             None => format!("The keys here are {}.", known.join(", ")),
