@@ -1,5 +1,6 @@
 //! The commands, projects and their YAML.
 
+mod contexts;
 mod entities;
 mod example;
 mod exploring;

@@ -69,9 +69,10 @@ fn a_secret_is_in_no_output_and_no_file() {
 #[test]
 fn a_secret_in_the_url_stays_out_of_traces() {
     let sandbox = Sandbox::start("rows=50");
-    let project = Project::sap("http://{{host}}/sap/palantir");
+    let project = Project::sap("http://{{host}}/{{path}}");
     project.add_sync("makt", &format!("{MAKT}traceLogging: On\n"));
     let host = sandbox.url("/").replace("http:", "").replace('/', "");
+    project.run_with_input(&["secret", "set", "erp", "path"], "sap/palantir").success();
     for command in ["plan", "sync"] {
         let output =
             Output::of(project.command(&[command, "makt"]).env("AGENT_SECRET_ERP_HOST", &host));
