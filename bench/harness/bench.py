@@ -38,9 +38,12 @@ class Project:
             sys.exit(f"{self.folder}: wrote {written} rows instead of {expected_rows}")
         return usage
 
-    def first_load(self, expected_rows: int) -> Usage:
+    def forget(self) -> None:
         for state in ("datasets", ".agent"):
             shutil.rmtree(self.folder / state, ignore_errors=True)
+
+    def first_load(self, expected_rows: int) -> Usage:
+        self.forget()
         return self.sync(expected_rows)
 
 

@@ -6,7 +6,7 @@ Prints the seconds that it took, without Python's start and imports.
 import sys
 import time
 
-import pyarrow.parquet as pq  # type: ignore[import-untyped]
+import pyarrow.parquet as pq
 from deltalake import DeltaTable
 
 table, changes, *key = sys.argv[1:]

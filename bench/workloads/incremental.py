@@ -95,10 +95,19 @@ def merge(bench: Bench, server: Server, recent: str) -> Iterator[Figure]:
 def resume(bench: Bench, server: Server) -> Figure:
     rows = bench.rows(ROWS[LARGE])
     project = bench.table_project(server.url + ADD_ON, LARGE, REQUESTS)
+
+    def rows_served() -> float:
+        """In whole rows' worth, since some calls return only keys."""
+        return server.served(LARGE)["cells"] / len(FIELDS)
+
+    server.reset_counters()
+    project.first_load(rows)
+    undisturbed = rows_served()
+    project.forget()
     server.reset_counters()
     quiet = subprocess.DEVNULL
     with subprocess.Popen(project.command, cwd=project.folder, stdout=quiet, stderr=quiet) as load:
-        while server.served(LARGE)["rows"] < rows / 2:
+        while rows_served() < undisturbed / 2:
             if load.poll() is not None:
                 sys.exit("the load ended before it could be killed")
             time.sleep(0.005)
@@ -106,7 +115,7 @@ def resume(bench: Bench, server: Server) -> Figure:
     project.sync()
     if pl.scan_parquet(project.files).select(pl.len()).collect().item() != rows:
         sys.exit("the resumed load has the wrong number of rows")
-    twice = server.served(LARGE)["rows"] - rows
+    twice = rows_served() - undisturbed
     return at_most("Read twice after a kill halfway", twice, REQUESTS * FILE_ROWS, "rows")
 
 

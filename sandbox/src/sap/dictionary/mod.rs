@@ -131,6 +131,11 @@ impl Definition {
         self.fields.first().filter(|field| field.key && field.data_type == "CLNT")
     }
 
+    /// The first field of each secondary index.
+    pub fn indexed(&self) -> impl Iterator<Item = &str> {
+        self.indexes.iter().filter_map(|fields| fields.split(',').next())
+    }
+
     pub fn holds_data(&self) -> bool {
         matches!(self.class, Class::Table | Class::View | Class::Entity)
     }

@@ -154,7 +154,7 @@ impl Reader {
             "SELECT {} FROM \"{}\" WHERE {condition} ORDER BY {} LIMIT {limit} OFFSET {skips}",
             quoted(columns.iter().map(|column| column.field)),
             table.name,
-            order(table, choice),
+            order(table, choice, &condition),
         );
         let mut statement = session.database.prepare(&sql)?;
         let mut rows = statement.query(params_from_iter(parameters))?;
@@ -236,8 +236,12 @@ pub fn open(session: &Session, name: &str) -> Result<std::sync::Arc<Definition>,
     if table.holds_data() { Ok(table) } else { Err(Failure::raise("TABLE_WITHOUT_DATA")) }
 }
 
-fn order(table: &Definition, choice: Unsorted) -> String {
-    let key = quoted(table.key());
+fn order(table: &Definition, choice: Unsorted, condition: &str) -> String {
+    let mut key = quoted(table.key());
+    // Under a LIMIT, SQLite would sooner walk the whole primary key than sort what an index finds.
+    if table.indexed().any(|name| condition.contains(&format!("\"{name}\""))) {
+        key = format!("+{}", key.replace(", ", ", +"));
+    }
     match choice {
         Unsorted::Random => "random()".into(),
         Unsorted::Lowest | Unsorted::Stored => key,
