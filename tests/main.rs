@@ -5,5 +5,6 @@ mod cli;
 mod datasets;
 mod kills;
 mod odata;
+mod serve;
 mod support;
 mod tables;

@@ -5,8 +5,8 @@ use std::path::PathBuf;
 use clap::{Args, Parser, Subcommand};
 
 use crate::commands::{
-    check, discover, init, plan, preview, resume, review, sandbox, schema, secret, show, status,
-    sync, verify,
+    check, discover, init, plan, preview, resume, review, sandbox, schema, secret, serve, show,
+    status, sync, verify,
 };
 
 const EPILOGUE: &str = "\
@@ -45,6 +45,7 @@ pub struct Global {
 #[derive(Subcommand)]
 pub enum Command {
     Sync(sync::Args),
+    Serve(serve::Args),
     Init(init::Args),
     Check(check::Args),
     Plan(plan::Args),

@@ -9,6 +9,7 @@ mod project;
 mod run;
 mod schedule;
 mod secrets;
+mod serve;
 mod terminal;
 mod yaml;
 

@@ -10,6 +10,7 @@ pub mod review;
 pub mod sandbox;
 pub mod schema;
 pub mod secret;
+pub mod serve;
 pub mod show;
 pub mod status;
 pub mod sync;
@@ -32,6 +33,7 @@ pub fn run(command: Command, global: &Global) -> Result<u8> {
     let stop = &CancellationToken::new();
     match command {
         Command::Sync(args) => drive(stop, sync::run(args, global, stop)),
+        Command::Serve(args) => drive(stop, serve::run(args, global, stop)),
         Command::Verify(args) => drive(stop, verify::run(args, global, stop)),
         Command::Review(args) => drive(stop, review::run(args, global, stop)),
         Command::Sandbox(args) => drive(stop, sandbox::run(*args, global, stop)),

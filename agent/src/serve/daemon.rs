@@ -1,0 +1,70 @@
+//! What the scheduler and every handler share.
+
+use std::sync::Arc;
+
+use adapter_api::did_you_mean;
+use tokio::sync::{Mutex, Semaphore, watch};
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
+
+use super::http::{ApiError, ApiResult, Auth, Limits};
+use super::reload::Loaded;
+use crate::project::{SyncDef, SyncFile};
+
+pub struct Daemon {
+    pub auth: Auth,
+    pub limits: Limits,
+    /// The process does not exit before these have ended.
+    pub tasks: TaskTracker,
+    /// Cancelled by the signal: nothing new begins.
+    pub stopping: CancellationToken,
+    /// Cancelled once runs have had their time to finish: whatever only reads gives up.
+    pub cancel: CancellationToken,
+    pub(super) in_flight: Arc<Semaphore>,
+    loaded: watch::Sender<Arc<Loaded>>,
+    reloading: Mutex<()>,
+}
+
+impl Daemon {
+    pub(super) fn new(loaded: Loaded, auth: Auth, limits: Limits, stop: CancellationToken) -> Self {
+        Self {
+            auth,
+            limits,
+            tasks: TaskTracker::new(),
+            stopping: stop,
+            cancel: CancellationToken::new(),
+            in_flight: Arc::new(Semaphore::new(limits.max_in_flight.into())),
+            loaded: watch::Sender::new(Arc::new(loaded)),
+            reloading: Mutex::default(),
+        }
+    }
+
+    /// The project as last read. A change to its files, `webhooks/` included, gives another `Arc`.
+    pub fn loaded(&self) -> Arc<Loaded> {
+        self.loaded.borrow().clone()
+    }
+
+    /// Reads changed files now, instead of within the next second.
+    pub async fn reload(&self) {
+        let _turn = self.reloading.lock().await;
+        let last = self.loaded();
+        if let Ok(Some(loaded)) = tokio::task::spawn_blocking(move || last.again()).await {
+            self.loaded.send_replace(Arc::new(loaded));
+        }
+    }
+}
+
+impl Loaded {
+    pub fn file(&self, name: &str) -> ApiResult<&SyncFile> {
+        self.syncs.get(name).ok_or_else(|| {
+            let near = did_you_mean(name, self.syncs.keys().map(String::as_str));
+            let remedy = near.map(|near| format!("Did you mean `{near}`?"));
+            ApiError { remedy, ..ApiError::not_found(format!("there is no sync `{name}`")) }
+        })
+    }
+
+    /// A sync whose file is in order.
+    pub fn sync(&self, name: &str) -> ApiResult<Arc<SyncDef>> {
+        Ok(self.file(name)?.loaded.clone()?)
+    }
+}

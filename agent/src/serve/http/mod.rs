@@ -1,0 +1,15 @@
+//! The server's plumbing: connections, tokens, limits, routes and their OpenAPI document.
+
+mod auth;
+mod error;
+mod limits;
+mod listener;
+mod openapi;
+mod routes;
+
+pub use auth::{Auth, Token};
+pub use error::{ApiError, ApiResult};
+pub use limits::{Body, Limits, Path, Query};
+pub use listener::Listener;
+pub use openapi::{Accepted, Time};
+pub use routes::{Route, Routes};

@@ -1,0 +1,84 @@
+//! `agent serve`: the scheduler, and the server for webhooks, the API and the console.
+
+mod api;
+mod daemon;
+mod http;
+mod reload;
+
+use std::fs::{self, File, TryLockError};
+use std::path::Path;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use adapter_api::{Error, ErrorKind, Result};
+use axum::Router;
+use tokio_util::sync::CancellationToken;
+
+pub use daemon::Daemon;
+pub use http::{Limits, Listener};
+
+use self::http::{Auth, Routes};
+use self::reload::Loaded;
+use crate::files;
+use crate::project::Project;
+use crate::run::Runner;
+
+fn mount(daemon: &Arc<Daemon>) -> Result<Router> {
+    let mut routes = Routes::default();
+    api::mount(&mut routes);
+    Ok(routes.into_router(daemon.clone()))
+}
+
+/// Has everything that it needs to serve, and has started nothing.
+pub struct Server {
+    pub daemon: Arc<Daemon>,
+    listener: Listener,
+    router: Router,
+}
+
+impl Server {
+    pub fn new(
+        project: Project,
+        listener: Listener,
+        limits: Limits,
+        stop: &CancellationToken,
+    ) -> Result<Self> {
+        let auth = Auth::new(&project.state_dir(), listener.address.port(), listener.is_secure())?;
+        let loaded = Loaded::first(Runner::new(project))?;
+        let daemon = Arc::new(Daemon::new(loaded, auth, limits, stop.clone()));
+        Ok(Self { router: mount(&daemon)?, daemon, listener })
+    }
+
+    /// Serves until the signal. Then runs get `drain` to finish, and writes as long as they take.
+    pub async fn run(self, drain: Duration) {
+        let daemon = self.daemon;
+        tokio::join!(
+            self.listener.serve(self.router, daemon.clone()),
+            daemon.stopping.run_until_cancelled(reload::watch(&daemon)),
+        );
+        daemon.tasks.close();
+        if tokio::time::timeout(drain, daemon.tasks.wait()).await.is_err() {
+            daemon.cancel.cancel();
+            daemon.tasks.wait().await;
+        }
+    }
+}
+
+/// Makes this process the project's only server, until the file is dropped.
+pub fn claim(state_dir: &Path) -> Result<File> {
+    let path = state_dir.join("serve.lock");
+    let file = fs::create_dir_all(state_dir).and_then(|()| File::create(&path));
+    let file = file.map_err(files::cannot("write", &path))?;
+    match file.try_lock() {
+        Ok(()) => Ok(file),
+        Err(TryLockError::Error(error)) => Err(files::cannot("lock", &path)(error)),
+        Err(TryLockError::WouldBlock) => {
+            Err(Error::new(ErrorKind::Busy, "another `agent serve` is running in this project")
+                .remedy("Stop it first; it picks up changed files without a restart."))
+        }
+    }
+}
+
+fn held<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

@@ -1,0 +1,4 @@
+//! `agent serve`: its server, its API and its scheduler.
+
+mod access;
+pub mod daemon;
