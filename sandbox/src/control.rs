@@ -8,11 +8,11 @@ use rusqlite::types::{Value as Sql, ValueRef};
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value as Json, json};
 
-use crate::host::Host;
+use crate::host::{Host, System};
 use crate::http::{Reply, Request};
 use crate::sap::dictionary::{self, Definition, Kind};
 use crate::sap::store::Database;
-use crate::sap::{Moment, model};
+use crate::sap::{self, Moment, model};
 use crate::{Error, Result};
 
 type Row = Map<String, Json>;
@@ -22,7 +22,41 @@ pub(crate) fn answer(host: &Host, request: &Request) -> Result<Reply> {
     let path = path.strip_prefix("/sandbox/").unwrap_or_default();
     let (resource, name) = path.split_once('/').unwrap_or((path, ""));
     let text = String::from_utf8_lossy(&request.body);
-    let store = &host.sap.store;
+    let result = match (request.method.as_str(), resource, &host.system) {
+        ("GET", "counters", _) => json!(host.counters.counts()),
+        ("DELETE", "counters", _) => {
+            host.counters.reset();
+            json!({})
+        }
+        ("POST", "settings", _) => {
+            host.reconfigure(&format!("{}&{}", request.query, text.trim()))?;
+            json!({})
+        }
+        (_, _, System::Sap(sap)) => return steer_sap(host, sap, request, resource, name),
+        (method, _, System::Tenant(tenant)) => {
+            match tenant.control(method, resource, name, &text, &host.settings())? {
+                Some(result) => result,
+                None => return Ok(unknown(request)),
+            }
+        }
+    };
+    Ok(Reply::json(StatusCode::OK, &result))
+}
+
+fn unknown(request: &Request) -> Reply {
+    let Request { method, path, .. } = request;
+    Reply::text(StatusCode::NOT_FOUND, format!("the control API has no {method} {path}"))
+}
+
+fn steer_sap(
+    host: &Host,
+    sap: &sap::System,
+    request: &Request,
+    resource: &str,
+    name: &str,
+) -> Result<Reply> {
+    let text = String::from_utf8_lossy(&request.body);
+    let store = &sap.store;
     let write = |work: &dyn Fn(&Database) -> Result<Json>| {
         store.with(|database| {
             database.begin()?;
@@ -35,16 +69,8 @@ pub(crate) fn answer(host: &Host, request: &Request) -> Result<Reply> {
     };
     let done = |()| json!({});
     let result = match (request.method.as_str(), resource) {
-        ("GET", "counters") => json!(host.counters.counts()),
-        ("DELETE", "counters") => {
-            host.counters.reset();
-            json!({})
-        }
-        ("POST", "settings") => {
-            host.reconfigure(&format!("{}&{}", request.query, text.trim())).map(done)?
-        }
         ("POST", "unlock") => {
-            host.sap.logons.unlock();
+            sap.logons.unlock();
             json!({})
         }
         ("POST", "sql") => write(&|database| run_sql(database, &text))?,
@@ -68,17 +94,12 @@ pub(crate) fn answer(host: &Host, request: &Request) -> Result<Reply> {
         ("DELETE", "tables") => {
             write(&|database| dictionary::remove(database, &*database.object(name)?).map(done))?
         }
-        (method, _) => {
-            return Ok(Reply::text(
-                StatusCode::NOT_FOUND,
-                format!("the control API has no {method} {path}"),
-            ));
-        }
+        _ => return Ok(unknown(request)),
     };
     Ok(Reply::json(StatusCode::OK, &result))
 }
 
-fn parse<T: DeserializeOwned>(text: &str) -> Result<T> {
+pub(crate) fn parse<T: DeserializeOwned>(text: &str) -> Result<T> {
     serde_json::from_str(text)
         .map_err(|error| Error::Usage(format!("in the request's JSON: {error}")))
 }

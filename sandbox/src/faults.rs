@@ -32,6 +32,7 @@ impl Schedule {
         let marker = settings.fault_on.as_str();
         if settings.faults.is_empty()
             || !(request.path.contains(marker)
+                || request.query.contains(marker)
                 || String::from_utf8_lossy(&request.body).contains(marker))
         {
             return FaultKind::None;

@@ -14,10 +14,16 @@ use crate::counters::Counters;
 use crate::faults::{self, Schedule};
 use crate::http::{Reply, Request};
 use crate::settings::FaultKind;
+use crate::successfactors::{Tenant, is_tenant};
 use crate::{Error, Result, Settings, locked, sap};
 
+pub(crate) enum System {
+    Sap(Box<sap::System>),
+    Tenant(Box<Tenant>),
+}
+
 pub(crate) struct Host {
-    pub sap: sap::System,
+    pub system: System,
     pub counters: Counters,
     settings: Mutex<Arc<Settings>>,
     schedule: Mutex<Schedule>,
@@ -25,8 +31,13 @@ pub(crate) struct Host {
 
 impl Host {
     pub fn open(state_dir: &Path, name: &str, settings: Settings) -> Result<Self> {
+        let system = if is_tenant(name) {
+            System::Tenant(Tenant::open(state_dir, name, &settings)?.into())
+        } else {
+            System::Sap(sap::System::open(state_dir, name, &settings)?.into())
+        };
         Ok(Self {
-            sap: sap::System::open(state_dir, name, &settings)?,
+            system,
             counters: Counters::default(),
             schedule: Mutex::new(Schedule::new(&settings)),
             settings: Mutex::new(Arc::new(settings)),
@@ -44,7 +55,10 @@ impl Host {
         if changed.rows != settings.rows {
             return Err(Error::Usage("rows is fixed when a system is made".into()));
         }
-        self.sap.adopt(&changed)?;
+        match &self.system {
+            System::Sap(sap) => sap.adopt(&changed)?,
+            System::Tenant(tenant) => tenant.adopt(&changed)?,
+        }
         *locked(&self.schedule) = Schedule::new(&changed);
         *settings = Arc::new(changed);
         Ok(())
@@ -76,8 +90,12 @@ impl Host {
     }
 
     fn work(&self, request: &Request, settings: &Settings, fault: FaultKind) -> Result<Reply> {
-        let mut reply =
-            self.sap.answer(request, settings, &self.counters, fault == FaultKind::Dump)?;
+        let mut reply = match &self.system {
+            System::Sap(sap) => {
+                sap.answer(request, settings, &self.counters, fault == FaultKind::Dump)?
+            }
+            System::Tenant(tenant) => tenant.answer(request, settings, &self.counters, fault)?,
+        };
         let accepted =
             request.header("accept-encoding").is_some_and(|codings| codings.contains("gzip"));
         if settings.gzip && accepted && fault != FaultKind::Oversized {

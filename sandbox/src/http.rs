@@ -6,6 +6,8 @@ use serde::Serialize;
 
 pub(crate) struct Request {
     pub method: Method,
+    /// The origin and prefix by which the client reached the system.
+    pub base: String,
     /// Still percent-encoded, and without the prefix that chose the system.
     pub path: String,
     pub query: String,

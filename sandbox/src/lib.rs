@@ -10,6 +10,7 @@ mod random;
 mod sap;
 mod server;
 pub mod settings;
+mod successfactors;
 #[cfg(test)]
 mod tests;
 
@@ -29,6 +30,7 @@ pub const USER: &str = "FOUNDRY";
 pub const PASSWORD: &str = "sandbox";
 pub const CLIENT: &str = "100";
 const DEFAULT_SYSTEM: &str = "erp";
+const DEFAULT_TENANT: &str = "hr";
 
 /// Starts the system that a `sandbox://` URL names, and returns the same path as an `http://` URL on loopback.
 ///
@@ -81,7 +83,7 @@ pub struct Changes {
     /// Stamp the changes this many seconds in the past, as a late commit does
     #[arg(long, default_value_t = 0, value_name = "SECONDS")]
     pub late: u32,
-    /// The system, as in sandbox://SYSTEM/ [default: erp]
+    /// The system, as in sandbox://SYSTEM/ [default: erp, or hr for one of its entity sets]
     #[arg(long)]
     pub system: Option<String>,
 }
@@ -97,7 +99,11 @@ pub struct Changed {
 
 /// Changes an object's rows as an application would, in one transaction. Blocks; safe beside running servers.
 pub fn change(state_dir: &Path, object: &str, changes: Changes) -> Result<Changed> {
-    let system = system_name(changes.system.as_deref().unwrap_or(DEFAULT_SYSTEM))?;
+    let usual = if successfactors::has_entity(object) { DEFAULT_TENANT } else { DEFAULT_SYSTEM };
+    let system = system_name(changes.system.as_deref().unwrap_or(usual))?;
+    if successfactors::is_tenant(&system) {
+        return successfactors::change(state_dir, &system, object, &changes);
+    }
     let store = sap::store::Store::open(state_dir, &system, &Settings::from_query("")?)?;
     store.with(|database| {
         database.begin()?;

@@ -20,12 +20,13 @@ use url::Url;
 use crate::host::Host;
 use crate::http::{Reply, Request};
 use crate::settings::FaultKind;
-use crate::{Error, Result, Settings, control, faults, system_name};
+use crate::successfactors::is_tenant;
+use crate::{DEFAULT_TENANT, Error, Result, Settings, control, faults, system_name};
 
 const LARGEST_REQUEST: usize = 256 << 20;
 const MOST_SYSTEMS: usize = 32;
 /// The first segments of the paths that a system serves.
-const ROOTS: [&str; 2] = ["sap", "sandbox"];
+const ROOTS: [&str; 4] = ["sap", "sandbox", "odata", "oauth"];
 
 /// A running sandbox. It has its own threads, so it outlives the runtime that started it. Dropping it stops it.
 pub struct Server {
@@ -115,6 +116,9 @@ impl Systems {
     fn locate<'a>(&self, path: &'a str) -> Option<(String, &'a str)> {
         let mut segments = path.split('/').skip(1);
         let first = segments.next()?;
+        if matches!(first, "odata" | "oauth") && !is_tenant(&self.main) {
+            return Some((DEFAULT_TENANT.to_owned(), path));
+        }
         if ROOTS.contains(&first) {
             return Some((self.main.clone(), path));
         }
@@ -127,7 +131,10 @@ impl Systems {
             return Ok(plain(Reply::page(StatusCode::NOT_FOUND, "Service cannot be reached")));
         };
         let query = head.uri.query().unwrap_or_default();
+        let authority = head.headers.get("host").and_then(|host| host.to_str().ok());
+        let prefix = head.uri.path().strip_suffix(path).unwrap_or_default();
         let request = Request {
+            base: format!("http://{}{prefix}", authority.unwrap_or_default()),
             method: head.method,
             path: path.to_owned(),
             query: query.to_owned(),

@@ -5,12 +5,13 @@ use std::time::Duration;
 
 use clap::{ArgAction, Args, Command, FromArgMatches, ValueEnum};
 
+use crate::successfactors::TenantSettings;
 use crate::{Error, Result};
 
 #[derive(Args, Clone, Debug, PartialEq)]
 #[command(next_help_heading = "Simulated systems", about = None, long_about = None)]
 pub struct Settings {
-    /// Rows of VBAP in a new system [default: 20000]
+    /// Rows of VBAP in a new system [default: 20000], or people in a new tenant [default: 1200]
     #[arg(long, alias = "size", value_parser = clap::value_parser!(u32).range(..=20_000_000))]
     pub rows: Option<u32>,
     /// Seed of a new system's data and of random faults [default: 1]
@@ -45,7 +46,8 @@ pub struct Settings {
     pub cell_latency: Duration,
     /// Faults as KIND (always), KIND:3 (third request), KIND:3- (from the third) or KIND:0.1 (a share)
     ///
-    /// Kinds: html, login-page, down, dump, cut, truncated, oversized, drop, delay.
+    /// Kinds: html, login-page, down, dump, cut, truncated, oversized, drop, delay. For SuccessFactors also
+    /// throttle, atom, next-loop, next-foreign, repeated-key, bad-value, short-page, lost-snapshot.
     #[arg(long, value_delimiter = ',')]
     pub faults: Vec<Fault>,
     /// Count and hit only requests whose function or path holds this text
@@ -96,6 +98,8 @@ pub struct Settings {
     /// Functions that the system does not have
     #[arg(long, value_delimiter = ',')]
     pub missing_functions: Vec<String>,
+    #[command(flatten)]
+    pub tenant: TenantSettings,
 }
 
 #[derive(ValueEnum, Clone, Copy, Debug, PartialEq)]
@@ -185,6 +189,14 @@ pub enum FaultKind {
     Oversized,
     Drop,
     Delay,
+    Throttle,
+    Atom,
+    NextLoop,
+    NextForeign,
+    RepeatedKey,
+    BadValue,
+    ShortPage,
+    LostSnapshot,
     None,
 }
 
@@ -207,9 +219,11 @@ impl FromStr for Fault {
 
     fn from_str(text: &str) -> Result<Self, String> {
         let (kind, when) = text.split_once(':').unwrap_or((text, "1-"));
-        let kind = FaultKind::from_str(kind, true).map_err(
-            |_| "the kinds are html, login-page, down, dump, cut, truncated, oversized, drop, delay and none",
-        )?;
+        let kind = FaultKind::from_str(kind, true).map_err(|_| {
+            let kinds = FaultKind::value_variants().iter().filter_map(ValueEnum::to_possible_value);
+            let names: Vec<_> = kinds.map(|kind| kind.get_name().to_owned()).collect();
+            format!("the kinds are {}", names.join(", "))
+        })?;
         let when = if let Some(first) = when.strip_suffix('-') {
             first.parse().ok().map(When::From)
         } else if when.contains('.') {

@@ -5,13 +5,13 @@ use aws_lc_rs::rsa::{KeyPair, KeySize};
 use aws_lc_rs::signature::KeyPair as _;
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
-use serde::de::DeserializeOwned;
 use serde_json::{Value as Json, json};
 
 use super::odata::value::Value;
 use super::rules::Clock;
 use super::store::{self, Edit, Record};
 use super::{PUBLIC_KEY, Tenant, change, clock, saml};
+use crate::control::parse;
 use crate::{Error, Result, Settings, locked};
 
 impl Tenant {
@@ -100,9 +100,4 @@ impl Tenant {
             "keyFile": armour("ENCRYPTED PRIVATE KEY", STANDARD.encode(format!("{private}###ACME"))),
         }))
     }
-}
-
-fn parse<T: DeserializeOwned>(text: &str) -> Result<T> {
-    serde_json::from_str(text)
-        .map_err(|error| Error::Usage(format!("in the request's JSON: {error}")))
 }

@@ -1,6 +1,7 @@
 //! The resources under `/odata/v2`.
 
 use std::fmt::Write;
+use std::sync::Arc;
 
 use axum::http::StatusCode;
 use serde_json::json;
@@ -9,14 +10,14 @@ use super::failure::Failure;
 use super::odata::edm::EntitySet;
 use super::odata::query::{Query, Shape, wants_json};
 use super::odata::value::{Row, Type, Value};
-use super::odata::{Page, atom, filter, json};
+use super::odata::{Page, Service, atom, filter, json};
 use super::paging::Pager;
 use super::view::View;
-use super::{Tenant, model};
+use super::{Tenant, clock, model};
+use crate::Settings;
 use crate::counters::Counters;
 use crate::http::{Reply, Request};
 use crate::settings::{FaultKind, lists};
-use crate::{Settings, successfactors};
 
 const XML: &str = "application/xml;charset=utf-8";
 
@@ -51,7 +52,7 @@ impl<'a> Call<'a> {
             self.counters.called(path);
             return Ok(Reply::new(StatusCode::NO_CONTENT, "text/plain", ""));
         }
-        let view = View::new(store, self.request, successfactors::clock(self.settings))?;
+        let view = View::new(store, self.request, clock(self.settings))?;
         let (name, rest) = path.split_at(path.find(['(', '/']).unwrap_or(path.len()));
         let set = self.set(name)?;
         match rest.strip_prefix('(').and_then(|rest| rest.rsplit_once(')')) {
@@ -137,7 +138,7 @@ impl<'a> Call<'a> {
         };
         let navigation = set.navigation(name)?;
         let shape = self.query(&self.tenant.store.schema.sets[navigation.target])?.shape;
-        let rows = super::odata::Service::related(view, navigation, &row.ok_or_else(missing)?);
+        let rows = view.related(navigation, &row.ok_or_else(missing)?);
         if navigation.many {
             return Ok(self.feed(view, &shape, &Page { rows, count: None, next: None }));
         }
@@ -161,7 +162,7 @@ impl<'a> Call<'a> {
                 if let (Some(row), Some(at)) =
                     (page.rows.last_mut(), shape.properties.iter().rfind(is_typed))
                 {
-                    std::sync::Arc::make_mut(row)[*at] = Value::text("n/a");
+                    Arc::make_mut(row)[*at] = Value::text("n/a");
                 }
             }
             _ => {}

@@ -219,7 +219,7 @@ impl Person {
         kinds
             .into_iter()
             .enumerate()
-            .take(1 + usize::from(self.number % 3 == 0))
+            .take(1 + usize::from(self.number.is_multiple_of(3)))
             .map(email)
             .collect()
     }
@@ -249,7 +249,7 @@ impl Person {
             ]));
             slice.push((
                 "fte",
-                Value::Number(if self.number % 6 == 0 { "0.5" } else { "1" }.into()),
+                Value::Number(if self.number.is_multiple_of(6) { "0.5" } else { "1" }.into()),
             ));
         }
         if self.number % 12 == 4 {
@@ -274,7 +274,7 @@ impl Person {
     /// Some absences wait for approval.
     fn absence(&self) -> Facts {
         let (record, approval) =
-            if self.number % 50 == 0 { ("P", "PENDING") } else { ("N", "APPROVED") };
+            if self.number.is_multiple_of(50) { ("P", "PENDING") } else { ("N", "APPROVED") };
         let start = self.today - i64::from(self.number % 300) * DAY;
         let state = [
             ("mdfSystemRecordStatus", record),

@@ -11,6 +11,8 @@ use super::value::{Key, Type, Value};
 const DEEPEST: usize = 50;
 const LONGEST_LIST: usize = 1000;
 
+type TextFunction = fn(&str) -> String;
+
 /// The leaves are listed apart from the logic, so that a service can inspect and adjust them.
 pub struct Filter<'a> {
     pub tests: Vec<Test<'a>>,
@@ -38,7 +40,7 @@ pub struct Operand<'a> {
     pub navigations: Vec<&'a Navigation>,
     pub property: usize,
     pub kind: Type,
-    function: Option<fn(&str) -> String>,
+    function: Option<TextFunction>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -320,7 +322,7 @@ impl<'a> Parser<'a> {
     }
 
     fn operand(&mut self) -> Result<Operand<'a>, Refusal> {
-        let functions: [(_, fn(&str) -> String); 3] = [
+        let functions: [(_, TextFunction); 3] = [
             ("tolower", str::to_lowercase),
             ("toupper", str::to_uppercase),
             ("trim", |text| text.trim().to_owned()),
