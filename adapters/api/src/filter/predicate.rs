@@ -48,7 +48,7 @@ pub enum Operator {
     GreaterOrEqual,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub enum Value {
     /// `''` for a field that is not text: the type's initial value in SAP, null in OData.

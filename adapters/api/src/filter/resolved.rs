@@ -25,6 +25,8 @@ pub struct Condition {
     pub items: Vec<Item>,
     /// The character at which the condition starts, counted from 1.
     pub position: usize,
+    /// Whether its values came from the day's date. Such a range may be empty on some days.
+    pub is_rolling: bool,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -45,7 +47,9 @@ impl Resolved {
         for condition in &self.conditions {
             let member = Field::find(fields, &condition.name).and_then(|field| {
                 let member = condition.typed(field)?;
-                narrow(&mut possible, field, &member)?;
+                if !condition.is_rolling {
+                    narrow(&mut possible, field, &member)?;
+                }
                 Ok(member)
             });
             members.push(member.map_err(|error| condition.locate(error))?);
@@ -96,6 +100,10 @@ impl Condition {
             if self.operator == Operator::NotEqual { Operator::Equal } else { self.operator };
         let members = self.items.iter().map(|item| match item {
             Item::Value(text) => compare(field, operator, text),
+            Item::Range(low, high) if !self.is_rolling && is_reversed(field, low, high) => {
+                Err(Error::config(format!("the range {item} of {} is empty", field.name))
+                    .remedy("Put the lower end first. Text is ordered character by character."))
+            }
             Item::Range(low, high) => between(field, low, high),
             Item::Pattern(parts) => like(field, parts),
         });
@@ -130,6 +138,15 @@ fn compare_with_day(field: &Field, operator: Operator, day: NaiveDate) -> Predic
         Operator::GreaterOrEqual => !earlier,
         Operator::Equal => Predicate::all([!earlier, not_later]),
         Operator::NotEqual => Predicate::any([earlier, !not_later]),
+    }
+}
+
+fn is_reversed(field: &Field, low: &str, high: &str) -> bool {
+    let last_day = parse_date(high).filter(|_| is_timestamp(field));
+    let high = last_day.map_or(high.to_owned(), |day| format!("{day}T23:59:59"));
+    match (field.value(low), field.value(&high)) {
+        (Ok(low), Ok(high)) => low > high && high != Value::Blank,
+        _ => false,
     }
 }
 

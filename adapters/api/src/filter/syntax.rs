@@ -40,6 +40,15 @@ pub(super) enum Piece {
     Call(&'static str, Vec<Vec<Piece>>),
 }
 
+impl Clause {
+    fn is_rolling(&self) -> bool {
+        self.terms.iter().any(|term| match term {
+            Term::Single(pieces) => has_keyword(pieces),
+            Term::Range(low, high) => has_keyword(low) || has_keyword(high),
+        })
+    }
+}
+
 impl Filter {
     /// Blank text is the filter that admits every row.
     pub fn parse(text: &str) -> Result<Self> {
@@ -54,10 +63,7 @@ impl Filter {
 
     /// Whether its meaning depends on the day.
     pub fn is_rolling(&self) -> bool {
-        self.clauses.iter().flat_map(|clause| &clause.terms).any(|term| match term {
-            Term::Single(pieces) => has_keyword(pieces),
-            Term::Range(low, high) => has_keyword(low) || has_keyword(high),
-        })
+        self.clauses.iter().any(Clause::is_rolling)
     }
 
     /// The names that it tests, as typed.
@@ -88,6 +94,7 @@ impl Filter {
                 operator: clause.operator,
                 items: items.map_err(|why| located(Error::config(why), clause.position))?,
                 position: clause.position,
+                is_rolling: clause.is_rolling(),
             })
         };
         Ok(Resolved { conditions: self.clauses.iter().map(condition).collect::<Result<_>>()? })
