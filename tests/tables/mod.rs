@@ -1,1 +1,9 @@
-//! SAP tables and views.
+//! Reading SAP tables, judged by the sandbox's own SQL.
+
+mod catalog;
+mod failures;
+mod filters;
+mod incremental;
+mod oracle;
+mod paging;
+mod values;

@@ -6,7 +6,6 @@ use adapter_api::filter::{Operator, Predicate, Value};
 use adapter_api::{ErrorKind, Object, Result};
 
 use crate::call::Connection;
-use crate::system::System;
 use crate::table::{Access, Readers};
 
 const ENGLISH: &str = "E";
@@ -24,8 +23,7 @@ async fn search(connection: &Connection, pattern: &str) -> Result<Vec<Object>> {
     if pattern.replace('*', "").len() > 30 {
         return Ok(Vec::new());
     }
-    let (system, readers) =
-        futures::try_join!(System::ask(connection), Readers::probe(connection))?;
+    let (system, readers) = Readers::probe(connection).await?;
     let language = system.language.as_deref().filter(|key| key.len() == 1).unwrap_or(ENGLISH);
     let languages = || any_of("DDLANGUAGE", &[language, ENGLISH]);
     let classes = || any_of("TABCLASS", &["TRANSP", "CLUSTER", "POOL", "VIEW"]);

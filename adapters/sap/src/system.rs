@@ -24,6 +24,8 @@ pub struct System {
     pub user: Option<String>,
     /// One character, as SAP stores it.
     pub language: Option<String>,
+    /// Whether it counts text in bytes, as systems without Unicode do.
+    pub counts_bytes: bool,
     clock: Clock,
     /// Whether `clock.local` is known, and not just taken to be UTC.
     knows_local_time: bool,
@@ -75,6 +77,7 @@ impl System {
             client: logon(0).map(Into::into).or_else(|| source.client.clone()),
             user: logon(1).map(Into::into),
             language: logon(2).map(Into::into),
+            counts_bytes: told("RFCCHARTYP").is_some_and(|code_page| !code_page.starts_with("410")),
             clock: Clock { utc, local: local.unwrap_or(utc.naive_utc()) },
             knows_local_time: local.is_some(),
             read_at: Instant::now(),

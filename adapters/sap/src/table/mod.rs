@@ -5,6 +5,7 @@ mod currency;
 mod incremental;
 mod keys;
 mod open;
+mod part;
 mod plan;
 mod reader;
 mod sql;

@@ -8,6 +8,7 @@ use adapter_api::{Column, Description, Error, Result, Tracking, schema_of};
 use futures::future::{OptionFuture, try_join_all};
 use indexmap::IndexSet;
 
+use super::access::PAGE_ROWS;
 use super::currency::Currencies;
 use super::incremental::{Changes, Mode};
 use super::keys::KeyList;
@@ -16,7 +17,6 @@ use super::{Access, Options, Readers};
 use crate::call::Connection;
 use crate::dictionary::Table;
 use crate::resources::ResourceCheck;
-use crate::system::System;
 use crate::validate::object_name;
 
 /// `source_name` stands in for the system's ID where the user may not ask for that.
@@ -29,10 +29,9 @@ pub async fn open(
     let mode = Mode::of(sync, &name)?;
     let describe =
         async { Table::describe(connection, &name).await.map_err(|error| error.key("obj")) };
-    let (table, twins, system, readers) = futures::try_join!(
+    let (table, twins, (system, readers)) = futures::try_join!(
         describe,
         Changes::describe_twins(connection, mode.as_ref()),
-        System::ask(connection),
         Readers::probe(connection),
     )?;
     if matches!(table.class.as_str(), "INTTAB" | "APPEND" | "TTYP" | "DTEL") {
@@ -102,9 +101,13 @@ pub async fn open(
     let stamps = changes.as_ref().map(|changes| changes.own.columns.clone()).unwrap_or_default();
     let helpers = stamps.iter().copied().chain(currencies.iter().flat_map(Currencies::columns));
     let read: IndexSet<usize> = columns.iter().copied().chain(helpers).collect();
+    // A run can only stop between two parts.
+    let most_rows = sync.max_rows_per_sync.and_then(|rows| usize::try_from(rows).ok());
+    let page_size =
+        sync.page_size.into_iter().chain(most_rows.filter(|rows| *rows < PAGE_ROWS)).min();
     let options = Options {
         dates_as_text,
-        page_size: sync.page_size,
+        page_size,
         ignore_unexpected: is_on(sync.ignore_unexpected_values),
         primary_key,
         strict: if needs_key { key.clone() } else { Vec::new() },
@@ -116,6 +119,7 @@ pub async fn open(
         schema: schema_of(&description.columns),
         read: read.into_iter().collect(),
         resources: ResourceCheck::new(sync),
+        part_rows: page_size.unwrap_or(PAGE_ROWS),
         overlap: sync.overlap(),
         description,
         key,

@@ -1,5 +1,7 @@
 //! Turns a request into parts, and a finished run into a cursor.
 
+use std::collections::VecDeque;
+
 use adapter_api::config::TransactionType;
 use adapter_api::cursor::Clock;
 use adapter_api::filter::Predicate;
@@ -61,18 +63,15 @@ pub enum Selector {
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Work {
     pub task: Task,
-    pub at: Position,
+    pub ranges: VecDeque<Position>,
 }
 
 impl Task {
-    pub fn at(self, at: Position) -> Result<Part> {
-        Opaque::new(&Work { task: self, at })
-    }
-
     /// The part for all of the task.
     pub fn whole(self) -> Result<Part> {
         let large = matches!(self, Self::Rows(Selector::All) | Self::Keys);
-        self.at(if large { Position::default() } else { Position::few() })
+        let range = if large { Position::default() } else { Position::few() };
+        Opaque::new(&Work { task: self, ranges: [range].into() })
     }
 }
 

@@ -1,11 +1,12 @@
-//! Reads a plan's parts, a page each.
+//! Reads a plan's parts.
 
 use std::time::Duration;
 
 use adapter_api::config::TransactionType;
 use adapter_api::filter::{Filter, Predicate};
 use adapter_api::{
-    Cursor, Demand, Description, Event, Events, Part, Plan, Reader, Request, Result, Watermarks,
+    Cursor, Demand, Description, Error, Event, Events, Part, Plan, Reader, Request, Result,
+    Watermarks,
 };
 use arrow_array::RecordBatch;
 use arrow_schema::SchemaRef;
@@ -15,7 +16,8 @@ use futures::{StreamExt, TryStreamExt, stream};
 use super::currency::Currencies;
 use super::incremental::{Changes, Elsewhere, Found, foreign_plan};
 use super::keys::KeyList;
-use super::plan::{Detail, Selector, Task, Work};
+use super::part::Underway;
+use super::plan::{Detail, Selector, Task};
 use super::{Access, Position};
 use crate::call::Connection;
 use crate::resources::ResourceCheck;
@@ -35,6 +37,8 @@ pub struct TableReader {
     pub(super) currencies: Option<Currencies>,
     pub(super) system: System,
     pub(super) resources: ResourceCheck,
+    /// A part ends at about this many rows.
+    pub(super) part_rows: usize,
     pub(super) overlap: Duration,
     pub(super) dates_as_text: bool,
 }
@@ -50,8 +54,15 @@ impl Reader for TableReader {
     }
 
     fn read<'a>(&'a self, plan: &'a Plan, part: Part, demand: &'a Demand) -> Events<'a> {
-        let events = stream::once(self.read_part(plan, part, demand));
-        events.map_ok(|events| stream::iter(events).map(Ok)).try_flatten().boxed()
+        let pages = stream::once(async move {
+            let state = Underway::new(plan.detail.get()?, part.get()?);
+            Ok::<_, Error>(stream::try_unfold(state, move |mut state| async move {
+                Ok::<_, Error>(
+                    self.next_page(&mut state, demand).await?.map(|events| (events, state)),
+                )
+            }))
+        });
+        pages.try_flatten().map_ok(|events| stream::iter(events).map(Ok)).try_flatten().boxed()
     }
 
     fn cursor(&self, plan: &Plan, seen: &Watermarks) -> Result<Option<Cursor>> {
@@ -64,11 +75,13 @@ impl Reader for TableReader {
 }
 
 impl TableReader {
-    async fn read_part(&self, plan: &Plan, part: Part, demand: &Demand) -> Result<Vec<Event>> {
-        let (detail, Work { task, at }): (Detail, Work) = (plan.detail.get()?, part.get()?);
+    /// `None` once the part has ended.
+    async fn next_page(&self, part: &mut Underway, demand: &Demand) -> Result<Option<Vec<Event>>> {
+        let Some(at) = part.work.ranges.pop_front() else { return Ok(None) };
+        let detail = &part.detail;
         self.resources.wait(&self.connection).await?;
         let Found { mut events, wanted, touched, unfiltered, mut tasks, rest } =
-            self.perform(&task, at, &detail, demand).await?;
+            self.perform(&part.work.task, at, detail, demand).await?;
 
         if self.description.transaction == TransactionType::Merge {
             let table = self.access.table();
@@ -90,10 +103,10 @@ impl TableReader {
             }
         }
         tasks.extend(wanted.into_iter().map(|keys| Task::Rows(Selector::Keys(keys))));
-        let rest = rest.into_iter().map(|at| task.clone().at(at));
-        let parts = rest.chain(tasks.into_iter().map(Task::whole)).collect::<Result<Vec<_>>>()?;
+        let mut parts = part.advance(&events, rest, self.part_rows, demand.idle())?;
+        parts.extend(tasks.into_iter().map(Task::whole).collect::<Result<Vec<_>>>()?);
         events.extend((!parts.is_empty()).then_some(Event::Remaining(parts)));
-        Ok(events)
+        Ok(Some(events))
     }
 
     async fn perform(

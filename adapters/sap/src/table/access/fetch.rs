@@ -158,7 +158,7 @@ impl Access {
                 };
             let (order, slots) = self.returned_columns(route, &outputs, columns)?;
             if route != Route::Delimited {
-                return match Grid::slotted(lines, &slots) {
+                return match Grid::slotted(lines, &slots, self.readers.counts_bytes) {
                     Ok(grid) => Ok(Sheet { route, grid, columns: order }),
                     Err(row) => Err(self.malformed(
                         route,

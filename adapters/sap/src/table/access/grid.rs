@@ -12,6 +12,9 @@ pub struct Slot {
 
 pub const SLOT_DELIMITER: u8 = b'|';
 
+/// How many ABAP characters one of ours is.
+type Width = fn(char) -> usize;
+
 /// Stands for the end of the row, wherever that is.
 const ROW_END: u32 = u32::MAX;
 
@@ -50,8 +53,9 @@ impl<'a> GridRow<'a> {
 
 impl Grid {
     /// Rows of fixed slots with [`SLOT_DELIMITER`] between them. Fails with a row that fits no layout.
-    pub fn slotted(mut lines: Lines, slots: &[Slot]) -> Result<Self, usize> {
-        let offsets = layout(&lines, slots);
+    pub fn slotted(mut lines: Lines, slots: &[Slot], counts_bytes: bool) -> Result<Self, usize> {
+        let width: Width = if counts_bytes { double_byte_width } else { char::len_utf16 };
+        let offsets = layout(&lines, slots, width);
         let gaps = offsets.windows(2).map(|pair| pair[1].saturating_sub(pair[0] + 1) as usize);
         let widths: Vec<usize> = gaps.chain(slots.last().map(|slot| slot.length)).collect();
         let mut starts: Vec<u32> = offsets.iter().copied().chain([ROW_END]).collect();
@@ -64,15 +68,14 @@ impl Grid {
                 continue;
             }
             runs.push(starts.len() as u32);
-            if walk(line, &offsets, 0, char::len_utf16, &mut starts) {
+            if walk(line, &offsets, 0, width, &mut starts) {
                 continue;
             }
-            if let Some(blanks) = lost_blanks(line, &offsets) {
+            if let Some(blanks) = lost_blanks(line, &offsets, width) {
                 lines.indent(row, blanks);
             }
             let line = lines.get(row);
-            let fits = walk(line, &offsets, 0, char::len_utf16, &mut starts)
-                || walk(line, &offsets, 0, double_byte_width, &mut starts)
+            let fits = walk(line, &offsets, 0, width, &mut starts)
                 || split(line, &[SLOT_DELIMITER], slots.len(), &mut starts);
             if !fits {
                 return Err(row);
@@ -125,7 +128,7 @@ impl Grid {
 }
 
 /// The offsets at which slots start. One generation gives packed numbers a place more than it reports.
-fn layout(lines: &Lines, slots: &[Slot]) -> Vec<u32> {
+fn layout(lines: &Lines, slots: &[Slot], width: Width) -> Vec<u32> {
     let summed = |extra: usize| -> Vec<u32> {
         let next = |end: &mut usize, slot: &Slot| {
             Some(std::mem::replace(end, *end + slot.length + extra * usize::from(slot.packed) + 1)
@@ -138,8 +141,8 @@ fn layout(lines: &Lines, slots: &[Slot]) -> Vec<u32> {
     let first = if sound { reported } else { summed(0) };
     let fits = |offsets: &Vec<u32>| {
         (0..lines.len().min(TRIAL_ROWS)).map(|row| lines.get(row)).any(|line| {
-            walk(line, offsets, 0, char::len_utf16, &mut Vec::new())
-                || lost_blanks(line, offsets).is_some()
+            walk(line, offsets, 0, width, &mut Vec::new())
+                || lost_blanks(line, offsets, width).is_some()
         })
     };
     [first.clone(), summed(1)].into_iter().find(fits).unwrap_or(first)
@@ -151,14 +154,8 @@ fn is_delimiter(line: &[u8], at: usize) -> bool {
 }
 
 /// Appends the row's run if a delimiter stands before each offset. `missing` characters are gone from its
-/// start, and `width` says how many ABAP characters one of ours is.
-fn walk(
-    line: &[u8],
-    offsets: &[u32],
-    missing: usize,
-    width: fn(char) -> usize,
-    starts: &mut Vec<u32>,
-) -> bool {
+/// start.
+fn walk(line: &[u8], offsets: &[u32], missing: usize, width: Width, starts: &mut Vec<u32>) -> bool {
     let before = starts.len();
     starts.push(0);
     let (mut extra_bytes, mut wide) = (0, next_non_ascii(line, 0));
@@ -195,12 +192,9 @@ fn double_byte_width(character: char) -> usize {
 }
 
 /// How many leading blanks a serialiser cut from the row, if that explains its layout.
-fn lost_blanks(line: &[u8], offsets: &[u32]) -> Option<usize> {
-    let fits = |missing, width| walk(line, offsets, missing, width, &mut Vec::new());
-    if line.starts_with(b" ") || fits(0, double_byte_width) {
-        return None;
-    }
-    (1..*offsets.get(1)? as usize).find(|missing| fits(*missing, char::len_utf16))
+fn lost_blanks(line: &[u8], offsets: &[u32], width: Width) -> Option<usize> {
+    let first_slot = *offsets.get(1).filter(|_| !line.starts_with(b" "))? as usize;
+    (1..first_slot).find(|missing| walk(line, offsets, *missing, width, &mut Vec::new()))
 }
 
 /// Appends the row's run if it has exactly one delimiter between each two columns, which leaves no doubt.

@@ -1,7 +1,7 @@
 //! Reading one table through whichever readers the system has.
 //!
 //! [`fetch`] makes one call, [`page`] turns the calls for a range into batches, [`recover`] makes good
-//! what a slot lost, and [`scan`] walks the key ranges.
+//! what a slot lost, [`scan`] divides key ranges, and [`step`] is the way in.
 
 mod fetch;
 mod grid;
@@ -9,6 +9,7 @@ mod page;
 mod recover;
 mod routes;
 mod scan;
+mod step;
 #[cfg(test)]
 mod tests;
 
@@ -16,19 +17,18 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use adapter_api::filter::Predicate;
-use adapter_api::{Demand, Error, Result};
-use arrow_array::RecordBatch;
+use adapter_api::{Error, Result};
 
-use super::keys::{Row, rows_of};
 use super::sql::{Condition, Dialect};
 use crate::call::Connection;
 use crate::dictionary::{AbapType, Field, Table};
 use crate::values::Unexpected;
 pub use routes::Readers;
 use routes::{Route, STANDARD, is_unbounded, slot};
-pub use scan::{Position, Step};
+pub use step::{Position, Step};
 
-const DEFAULT_PAGE_ROWS: usize = 50_000;
+/// Unless the sync sets `pageSize`.
+pub const PAGE_ROWS: usize = 50_000;
 const DEFAULT_SURVEY_ROWS: usize = 100_000;
 
 /// Characters in a page; twice as many where it takes several calls.
@@ -155,45 +155,6 @@ impl Access {
         Dialect { table: &self.table, screens, screens_starts }.condition(predicate)
     }
 
-    /// Every row that passes, as text. For small results.
-    pub async fn rows(&self, columns: &[usize], predicate: &Predicate) -> Result<Vec<Row>> {
-        let (fields, (batches, _)) =
-            (self.fields(columns), self.gather(columns, predicate, usize::MAX).await?);
-        Ok(batches.iter().flat_map(|batch| rows_of(batch, &fields)).collect())
-    }
-
-    /// About `most` of the rows that pass, and whether those are all.
-    pub async fn some(
-        &self,
-        columns: &[usize],
-        predicate: &Predicate,
-        most: usize,
-    ) -> Result<(Vec<RecordBatch>, bool)> {
-        let most = most.min(self.page_rows(columns)?);
-        if let Some(batches) = self.sample(columns, predicate, most).await? {
-            let complete = batches.iter().map(RecordBatch::num_rows).sum::<usize>() < most;
-            return Ok((batches, complete));
-        }
-        self.gather(columns, predicate, most).await
-    }
-
-    async fn gather(
-        &self,
-        columns: &[usize],
-        predicate: &Predicate,
-        most: usize,
-    ) -> Result<(Vec<RecordBatch>, bool)> {
-        let (mut batches, mut queue) = (Vec::<RecordBatch>::new(), vec![Position::few()]);
-        while batches.iter().map(RecordBatch::num_rows).sum::<usize>() < most
-            && let Some(position) = queue.pop()
-        {
-            let step = self.step(columns, predicate, position, &Demand::default()).await?;
-            batches.extend(step.batches);
-            queue.extend(step.rest);
-        }
-        Ok((batches, queue.is_empty()))
-    }
-
     pub fn take_warnings(&self) -> Vec<String> {
         self.unexpected.take_summary()
     }
@@ -283,7 +244,7 @@ impl Access {
             measured @ 1.. if self.has_strings(columns) => measured,
             _ => self.width(columns.iter().copied()),
         };
-        let rows = self.options.page_size.unwrap_or(DEFAULT_PAGE_ROWS);
+        let rows = self.options.page_size.unwrap_or(PAGE_ROWS);
         Ok(rows.min(PAGE_CHARACTERS * calls.min(2) / width).min(self.most_rows()).max(2))
     }
 

@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::call::{Call, CallError, Connection, Value, optional};
 use crate::dictionary::{AbapType, Field};
+use crate::system::System;
 
 pub const STANDARD: &str = "RFC_READ_TABLE";
 const WIDE: [&str; 2] = ["/SAPDS/RFC_READ_TABLE2", "/BODS/RFC_READ_TABLE2"];
@@ -121,30 +122,42 @@ pub struct Readers {
     pub sorts: bool,
     pub delimited: bool,
     wide: [bool; 2],
+    /// Whether offsets count bytes.
+    #[serde(skip)]
+    pub counts_bytes: bool,
 }
 
 impl Readers {
-    pub async fn probe(connection: &Connection) -> Result<Self> {
-        connection.cached("table readers", Self::ask(connection)).await
+    /// Asks about the system and its readers side by side.
+    pub async fn probe(connection: &Connection) -> Result<(System, Self)> {
+        let readers = connection.cached("table readers", Self::ask(connection));
+        let (system, readers) = futures::try_join!(System::ask(connection), readers)?;
+        let counts_bytes = system.counts_bytes;
+        Ok((system, Self { counts_bytes, ..readers }))
     }
 
     async fn ask(connection: &Connection) -> Result<Self> {
         let standard = optional(interface(connection, STANDARD).await)?;
         let Some(standard) = standard.filter(|outputs| !outputs.get("PARAMS").rows().is_empty())
         else {
-            return Ok(Self { sorts: false, delimited: true, wide: [true; 2] });
+            return Ok(Self {
+                sorts: false,
+                delimited: true,
+                wide: [true; 2],
+                counts_bytes: false,
+            });
         };
         let has =
             |name| standard.get("PARAMS").rows().iter().any(|row| row.text("PARAMETER") == name);
         let (sorts, delimited) = (has("GET_SORTED"), has("ET_DATA") && has("USE_ET_DATA_4_RETURN"));
         if delimited {
-            return Ok(Self { sorts, delimited, wide: [true; 2] });
+            return Ok(Self { sorts, delimited, wide: [true; 2], counts_bytes: false });
         }
         // Calling a function that is not there would leave a dump in the system on every run.
         let exists =
             async |function| optional(interface(connection, function).await).map(|o| o.is_some());
         let wide = futures::try_join!(exists(WIDE[0]), exists(WIDE[1]))?;
-        Ok(Self { sorts, delimited, wide: wide.into() })
+        Ok(Self { sorts, delimited, wide: wide.into(), counts_bytes: false })
     }
 
     /// Fewest calls first, and among equals the reader that loses least.

@@ -5,18 +5,15 @@
 
 use std::sync::atomic::Ordering;
 
-use adapter_api::filter::Predicate;
 use adapter_api::{Demand, Error, Result};
-use arrow_array::RecordBatch;
-use serde::{Deserialize, Serialize};
 
 use super::Access;
 use super::fetch::{Setback, Sheet};
 use super::page::Page;
+use super::step::{Size, Step};
 use crate::dictionary::AbapType;
 use crate::ranges::{Key, KeyValue, Pivots, Range, certain_order};
-use crate::table::keys::KeyList;
-use crate::table::sql::{Clause, Condition, sendable_start};
+use crate::table::sql::{Clause, sendable_start};
 
 /// Keys sampled for each piece of a split, which evens the pieces to within a few percent.
 const SAMPLE_FOR_A_PIECE: usize = 1024;
@@ -31,195 +28,21 @@ const TRIAL_PAGE_ROWS: usize = 1000;
 /// The most that is read at once of rows that no key tells apart.
 const INDIVISIBLE_CHARACTERS: usize = 96 << 20;
 
-/// Reads of a page whose rows change between its calls.
-const MOST_MOVES: usize = 5;
-
-/// Each new plan follows from a smaller page or a reader given up, so sound systems need far fewer.
-const MOST_PLANS: usize = 64;
-
-/// A range that is still to be read.
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
-pub struct Position {
-    #[serde(flatten)]
-    range: Range,
-    size: Size,
-}
-
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-enum Size {
-    #[default]
-    Unknown,
-    /// Probably less than a page.
-    Few,
-    /// Less than a page when it was surveyed.
-    Counted,
-    /// At least this many rows, which no key tells apart.
-    Indivisible(usize),
-}
-
-impl Position {
-    /// The whole of a selection that is probably less than a page.
-    pub fn few() -> Self {
-        Self { size: Size::Few, ..Self::default() }
-    }
-}
-
-/// At most a page of rows, and what is left.
-#[derive(Default)]
-pub struct Step {
-    pub batches: Vec<RecordBatch>,
-    pub rest: Vec<Position>,
-}
-
-impl Step {
-    fn deferring(ranges: Vec<Range>, size: Size) -> Self {
-        Self {
-            batches: Vec::new(),
-            rest: ranges.into_iter().map(|range| Position { range, size }).collect(),
-        }
-    }
-}
+/// Row counts that are a multiple of this may come from a limit.
+const ROUND: usize = 100;
 
 /// One range of one selection.
-struct Scan<'a> {
-    access: &'a Access,
-    columns: &'a [usize],
-    selection: &'a Clause,
-    range: &'a Range,
+pub struct Scan<'a> {
+    pub access: &'a Access,
+    pub columns: &'a [usize],
+    pub selection: &'a Clause,
+    pub range: &'a Range,
     /// The selection within the range.
-    clause: Clause,
+    pub clause: Clause,
 }
 
 impl Access {
-    /// Reads or divides one range of the rows that pass. Batches hold `columns` in that order.
-    pub async fn step(
-        &self,
-        columns: &[usize],
-        predicate: &Predicate,
-        at: Position,
-        demand: &Demand,
-    ) -> Result<Step> {
-        if predicate.is_never() {
-            return Ok(Step::default());
-        }
-        let condition = self.condition(predicate)?;
-        match self.step_under(columns, &condition, &at, demand).await {
-            Err(error) if error.message.contains("OPTION_NOT_VALID") => {
-                self.learned.screens_starts.store(true, Ordering::Relaxed);
-                let plainer = self.condition(predicate)?;
-                if plainer.clause == condition.clause {
-                    return Err(error);
-                }
-                self.step_under(columns, &plainer, &at, demand).await
-            }
-            outcome => outcome,
-        }
-    }
-
-    async fn step_under(
-        &self,
-        columns: &[usize],
-        condition: &Condition,
-        at: &Position,
-        demand: &Demand,
-    ) -> Result<Step> {
-        let tested =
-            condition.residual.fields().into_iter().filter_map(|name| self.table.position(name));
-        let read: Vec<usize> =
-            columns.iter().copied().chain(tested.filter(|at| !columns.contains(at))).collect();
-        let clause = self.within(&condition.clause, &at.range);
-        let scan = Scan {
-            access: self,
-            columns: &read,
-            selection: &condition.clause,
-            range: &at.range,
-            clause,
-        };
-        let mut step = self.persist(|| scan.advance(at.size, demand)).await?;
-        if !condition.residual.is_always() {
-            let wanted: Vec<usize> = (0..columns.len()).collect();
-            for batch in &mut step.batches {
-                *batch = condition.residual.apply(batch)?.project(&wanted)?;
-            }
-        }
-        Ok(step)
-    }
-
-    /// Any `rows` rows that pass, in one page; `None` if that takes a scan.
-    pub async fn sample(
-        &self,
-        columns: &[usize],
-        predicate: &Predicate,
-        rows: usize,
-    ) -> Result<Option<Vec<RecordBatch>>> {
-        let condition = self.condition(predicate)?;
-        if !condition.residual.is_always() || rows > self.page_rows(columns)? {
-            return Ok(None);
-        }
-        self.persist(|| async {
-            let (route, groups) = self.choose(columns)?;
-            let cap = rows.clamp(1, self.most_rows());
-            let first = self.fetch(route, &groups[0], &condition.clause, cap).await?;
-            let keys = self.keys(&first, 0..first.len())?;
-            let lists = KeyList::batches(&self.fields(&self.key), keys.clone());
-            if groups.len() == 1 {
-                let clause = self.narrowed(&condition.clause, keys)?;
-                // Other reads of a capped selection may return other rows, unless they name the keys.
-                let repeatable = lists.len() <= 1 || self.sorts(route);
-                let page = Page {
-                    columns,
-                    clause: &clause,
-                    cap: if repeatable { cap } else { self.most_rows() },
-                };
-                return match self.complete(&page, &groups, first).await {
-                    Err(Setback::Moved) => Ok(None),
-                    outcome => outcome.map(Some),
-                };
-            }
-            let mut batches = Vec::new();
-            for list in lists {
-                let predicate = Predicate::all([predicate.clone(), list.predicate(&self.table)?]);
-                let step = self
-                    .step(
-                        columns,
-                        &predicate,
-                        Position { size: Size::Counted, ..Position::default() },
-                        &Demand::default(),
-                    )
-                    .await?;
-                if !step.rest.is_empty() {
-                    return Ok(None);
-                }
-                batches.extend(step.batches);
-            }
-            Ok(Some(batches))
-        })
-        .await
-    }
-
-    async fn persist<T, F: Future<Output = Result<T, Setback>>>(
-        &self,
-        attempt: impl Fn() -> F,
-    ) -> Result<T> {
-        let mut moves = 0;
-        for _ in 0..MOST_PLANS {
-            match attempt().await {
-                Ok(done) => return Ok(done),
-                Err(Setback::Fatal(error)) => return Err(error),
-                Err(Setback::Replan) => {}
-                Err(Setback::Moved) if moves < MOST_MOVES => moves += 1,
-                Err(Setback::Moved) => break,
-            }
-        }
-        Err(Error::source(format!(
-            "{}: the calls for one page keep disagreeing about its rows",
-            self.table.name
-        ))
-        .remedy("Run the sync again when the table is quieter, or lower pageSize."))
-    }
-
-    fn within(&self, selection: &Clause, range: &Range) -> Clause {
+    pub(super) fn within(&self, selection: &Clause, range: &Range) -> Clause {
         let range = Clause::range(range, &self.fields(&self.paging_key), !self.table.is_stored());
         Clause::all([selection.clone(), range])
     }
@@ -261,7 +84,7 @@ impl Access {
 }
 
 impl Scan<'_> {
-    async fn advance(&self, size: Size, demand: &Demand) -> Result<Step, Setback> {
+    pub async fn advance(&self, size: Size, demand: &Demand) -> Result<Step, Setback> {
         let access = self.access;
         if size != Size::Unknown || access.paging_key.is_empty() {
             return self.read(size).await;
@@ -329,9 +152,9 @@ impl Scan<'_> {
         if full || (size != Size::Counted && looks_capped(sheet.len())) {
             let pieces = self.split(&sheet, if access.sorts(sheet.route) { 2 } else { 8 })?;
             if pieces.len() > 1 {
-                return Ok(Step::deferring(pieces, Size::Unknown));
+                return Ok(Step::deferring(pieces, Size::Unknown, None));
             } else if full {
-                return Ok(Step::deferring(pieces, Size::Indivisible(sheet.len())));
+                return Ok(Step::deferring(pieces, Size::Indivisible(sheet.len()), None));
             }
         }
         Ok(Step {
@@ -365,11 +188,17 @@ impl Scan<'_> {
         };
         let pieces = self.split(&sheet, pieces)?;
         drop(sheet);
-        if pieces.len() > 1 {
-            Ok(Step::deferring(pieces, size))
-        } else {
-            self.read(Size::Counted).await
+        if pieces.len() == 1 {
+            return self.read(Size::Counted).await;
         }
+        let each = rows.div_ceil(pieces.len());
+        let mut step = Step::deferring(pieces, size, Some(each));
+        if size == Size::Unknown {
+            // A database that reads in its index's order leaves all that the cap cut off at one end.
+            step.rest[0].rows = None;
+            step = step.open_ended();
+        }
+        Ok(step)
     }
 
     /// Rows for each piece. To `spread` them, there are as many for each worker.
@@ -433,11 +262,8 @@ impl Scan<'_> {
         if keys.len() < ends.len() || keys.iter().any(|key| self.range.up_to.contains(key)) {
             return Ok(None);
         }
-        let mut step = Step::deferring(self.range.cut(&keys, Pivots::Inside), Size::Counted);
-        // The rest goes first, as its survey finds the work for the others.
-        step.rest.rotate_right(1);
-        step.rest[0].size = Size::Unknown;
-        Ok(Some(step))
+        let pieces = self.range.cut(&keys, Pivots::Inside);
+        Ok(Some(Step::deferring(pieces, Size::Counted, Some(share)).open_ended()))
     }
 
     /// Reads the range's first page, and leaves what follows its last key.
@@ -480,11 +306,12 @@ impl Scan<'_> {
         }
         let page = Page { columns: self.columns, clause: &clause, cap };
         let batches = access.batches(&page, &[sheet], &vec![(0..rows).collect()]).await?;
-        Ok(Step { batches, ..Step::deferring(halves, Size::Unknown) })
+        Ok(Step {
+            batches,
+            ..Step::deferring(halves, Size::Unknown, Some(access.page_rows(self.columns)?))
+        })
     }
 }
-
-const ROUND: usize = 100;
 
 /// A round number of rows may be a limit of the server's own, so it does not prove a range complete.
 fn looks_capped(rows: usize) -> bool {

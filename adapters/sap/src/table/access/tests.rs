@@ -43,19 +43,19 @@ proptest! {
     #[test]
     fn slots_keep_their_place_whatever_values_hold(rows in rows("a |\\x00\\nä漢😀")) {
         let text = rows.iter().map(|row| padded(row, |cell| cell.encode_utf16().count()));
-        prop_assert_eq!(cells(&Grid::slotted(lines(text), &slots(4)).unwrap(), 4), rows);
+        prop_assert_eq!(cells(&Grid::slotted(lines(text), &slots(4), false).unwrap(), 4), rows);
     }
 
     #[test]
     fn cut_leading_blanks_are_restored(rows in rows("a ä漢")) {
         let text = rows.iter().map(|row| padded(row, |cell| cell.chars().count()).trim_start_matches(' ').into());
-        prop_assert_eq!(cells(&Grid::slotted(lines(text), &slots(4)).unwrap(), 4), rows);
+        prop_assert_eq!(cells(&Grid::slotted(lines(text), &slots(4), false).unwrap(), 4), rows);
     }
 
     #[test]
-    fn offsets_in_bytes_are_understood(rows in rows("a 漢")) {
+    fn offsets_in_bytes_are_understood(rows in rows("a |漢")) {
         let text = rows.iter().map(|row| padded(row, |cell| cell.chars().count() + cell.matches('漢').count()));
-        prop_assert_eq!(cells(&Grid::slotted(lines(text), &slots(4)).unwrap(), 4), rows);
+        prop_assert_eq!(cells(&Grid::slotted(lines(text), &slots(4), true).unwrap(), 4), rows);
     }
 
     #[test]
@@ -71,7 +71,7 @@ proptest! {
         layout in prop::collection::vec((0..20_usize, 0..8_usize, any::<bool>()), 1..5),
     ) {
         let slots: Vec<Slot> = layout.into_iter().map(|(offset, length, packed)| Slot { offset, length, packed }).collect();
-        if let Ok(grid) = Grid::slotted(lines(text.clone()), &slots) {
+        if let Ok(grid) = Grid::slotted(lines(text.clone()), &slots, false) {
             prop_assert_eq!(cells(&grid, slots.len()).len(), text.len());
         }
     }
@@ -81,7 +81,7 @@ proptest! {
 fn a_packed_slot_may_be_wider_than_reported() {
     let mut slots = slots(3);
     slots[0].packed = true;
-    let grid = Grid::slotted(lines(["  1.50-|a|b   |c".into()]), &slots).unwrap();
+    let grid = Grid::slotted(lines(["  1.50-|a|b   |c".into()]), &slots, false).unwrap();
     assert_eq!(cells(&grid, 3), [["  1.50-", "a|b", "c"]]);
     assert_eq!(grid.width(0), Some(WIDTH + 1));
 }
@@ -90,7 +90,7 @@ fn a_packed_slot_may_be_wider_than_reported() {
 fn a_row_that_ran_over_or_was_cut_is_refused() {
     for damaged in ["123456789    |c", "a     |b"] {
         assert_eq!(
-            Grid::slotted(lines(["a     |b     |c".into(), damaged.into()]), &slots(3))
+            Grid::slotted(lines(["a     |b     |c".into(), damaged.into()]), &slots(3), false)
                 .unwrap_err(),
             1
         );

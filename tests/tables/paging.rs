@@ -1,0 +1,133 @@
+//! Every row once, on any reader, at little more than its own cost.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use super::oracle::{ADD_ON, CLASSIC, Erp, SOAP};
+
+const READERS: [(&str, &str); 6] = [
+    (ADD_ON, "reader=3"),
+    (SOAP, "reader=2&options-join=nothing"),
+    (SOAP, "reader=1&unsorted=random"),
+    (ADD_ON, "reader=1&unsorted=lowest&wide-readers=bods&json-trim=both"),
+    (ADD_ON, "reader=1&unsorted=highest&wide-readers=none&json-errors=text"),
+    (SOAP, "reader=1&unsorted=stored&wide-readers=none"),
+];
+
+#[test]
+fn a_wide_table_is_copied_in_pages_with_little_waste() {
+    for (path, reader) in READERS {
+        let erp = Erp::start(&format!("rows=300&{reader}"), path);
+        erp.copies("VBAP", "pageSize: 70");
+        let (counters, dataset) = (erp.take_counters(), erp.dataset());
+        let cells = counters["tables"]["VBAP"]["cells"].as_f64().unwrap();
+        assert!(cells <= 1.3 * (dataset.len() * dataset.names().len()) as f64, "{reader}: {cells}");
+        assert!(counters["peakConcurrent"].as_u64() <= Some(4));
+    }
+}
+
+#[test]
+fn awkward_keys_make_no_gap_and_no_refused_clause() {
+    for (path, reader) in READERS {
+        let erp = Erp::start(&format!("rows=20&{reader}"), path);
+        erp.copies("ZKEYS", "pageSize: 3");
+        erp.copies("ZKEYS", "pageSize: 17");
+    }
+}
+
+#[test]
+fn a_view_whose_key_is_null_and_not_unique_is_complete() {
+    for (path, reader) in [READERS[0], READERS[2], READERS[4]] {
+        Erp::start(&format!("rows=300&{reader}"), path).copies("ZSALES_V", "pageSize: 10");
+    }
+}
+
+#[test]
+fn tables_with_a_numeric_key_or_none_are_complete() {
+    for (path, reader) in [READERS[0], READERS[2]] {
+        for (heading, key) in [("table", "*"), ("view", "")] {
+            let erp = Erp::start(&format!("rows=20&{reader}"), path);
+            let rows = "WITH RECURSIVE n (i) AS (SELECT -150 UNION ALL SELECT i + 1 FROM n WHERE i < 149) SELECT '100' AS MANDT, i * i * i AS N, printf('%d', abs(i) % 3) AS T FROM n";
+            let select = if key.is_empty() {
+                format!("select SELECT * FROM ({rows})\n").replacen("select SELECT", "select", 1)
+            } else {
+                String::new()
+            };
+            erp.sandbox.post(
+                "/sandbox/tables",
+                &format!("{heading} ZN | N\n{select}{key}MANDT CLNT\n{key}N INT4\nT CHAR 1"),
+            );
+            if !key.is_empty() {
+                erp.sql(&format!("INSERT INTO ZN {rows}"));
+            }
+            erp.copies("ZN", "pageSize: 40");
+        }
+    }
+}
+
+#[test]
+fn a_narrow_sorted_table_is_read_about_once() {
+    let erp = Erp::start("rows=1500", SOAP);
+    erp.copies("VBEP", "pageSize: 110");
+    let served = erp.take_counters()["tables"]["VBEP"]["rows"].as_f64().unwrap();
+    assert!(served <= 1.15 * erp.dataset().len() as f64, "{served}");
+}
+
+#[test]
+fn a_dump_for_lack_of_memory_halves_the_page() {
+    let erp = Erp::start("rows=400&memory=1", ADD_ON);
+    erp.define("VBAP", "").try_sync().success().says("asking for fewer rows");
+    erp.holds("VBAP", "true");
+}
+
+#[test]
+fn column_groups_never_mix_two_versions_of_a_row() {
+    let erp = Erp::start(&format!("rows=20&{CLASSIC}&latency=3ms"), SOAP);
+    let texts: String = ["A", "B", "C"].map(|name| format!("\n{name} CHAR 400")).concat();
+    erp.sandbox.post(
+        "/sandbox/tables",
+        &format!("table ZLIVE | Live\n*MANDT CLNT\n*ID NUMC 4\nVERSION NUMC 6{texts}"),
+    );
+    erp.sql("WITH RECURSIVE n (i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 301) INSERT INTO ZLIVE SELECT '100', printf('%04d', i), '000000', '000000', '000000', '000000' FROM n");
+    erp.define("ZLIVE", "incrementalField: VERSION\npageSize: 90");
+    let done = AtomicBool::new(false);
+    let output = std::thread::scope(|scope| {
+        scope.spawn(|| {
+            for version in (1..).take_while(|_| !done.load(Ordering::Relaxed)) {
+                let (id, text) = (version * 37 % 301 + 1, format!("'{version:06}'"));
+                erp.sql(&format!("UPDATE ZLIVE SET VERSION = {text}, A = {text}, B = {text}, C = {text} WHERE ID = '{id:04}'"));
+            }
+        });
+        let output = erp.try_sync();
+        done.store(true, Ordering::Relaxed);
+        output
+    });
+    output.success();
+    let rows = erp.dataset().sorted(&["VERSION", "A", "B", "C"]);
+    assert_eq!(rows.len(), 301);
+    assert!(rows.iter().all(|row| row.iter().all(|value| *value == row[0])));
+}
+
+#[test]
+fn a_preview_reads_few_rows() {
+    for (path, reader) in [READERS[0], READERS[5]] {
+        let erp = Erp::start(&format!("rows=400&{reader}"), path);
+        erp.define("VBAP", "")
+            .project
+            .run(&["preview", "syncs/t.yaml", "--limit", "5"])
+            .success()
+            .says("VBELN");
+        assert!(erp.take_counters()["tables"]["VBAP"]["rows"].as_u64() < Some(100));
+    }
+}
+
+#[test]
+fn max_rows_per_sync_loads_a_table_over_several_runs() {
+    let erp = Erp::start("rows=400", ADD_ON);
+    erp.define(
+        "VBAP",
+        "incrementalField: ERDAT,AEDAT\ntransactionType: MERGE\nmaxRowsPerSync: 150",
+    );
+    let runs = (1..10).find(|_| erp.try_sync().success().line()["unfinished"] != true);
+    assert!(runs > Some(2), "{runs:?}");
+    erp.holds("VBAP", "true");
+}
