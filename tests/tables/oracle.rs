@@ -143,6 +143,10 @@ fn shown(kind: &[&str], value: &Value) -> String {
         "TIMS" | "TIMN" => format!("{}:{}:{}", &text[..2], &text[2..4], &text[4..]),
         "UTCL" => text[..26].replace(' ', "T").replace(".000000", ""),
         "RAW" | "LRAW" => format!("{:0<1$}", text.to_lowercase(), 2 * size(1)),
+        "D16D" | "D34D" => {
+            let (whole, fraction) = text.split_once('.').unwrap_or((&text, ""));
+            format!("{whole}.{fraction:0<0$}", size(2))
+        }
         "RSTR" => text.to_lowercase(),
         "FLTP" => text.replace("e+", "e"),
         _ => text,

@@ -42,34 +42,18 @@ fn a_view_whose_key_is_null_and_not_unique_is_complete() {
 }
 
 #[test]
-fn tables_with_a_numeric_key_or_none_are_complete() {
-    for (path, reader) in [READERS[0], READERS[2]] {
-        for (heading, key) in [("table", "*"), ("view", "")] {
-            let erp = Erp::start(&format!("rows=20&{reader}"), path);
-            let rows = "WITH RECURSIVE n (i) AS (SELECT -150 UNION ALL SELECT i + 1 FROM n WHERE i < 149) SELECT '100' AS MANDT, i * i * i AS N, printf('%d', abs(i) % 3) AS T FROM n";
-            let select = if key.is_empty() {
-                format!("select SELECT * FROM ({rows})\n").replacen("select SELECT", "select", 1)
-            } else {
-                String::new()
-            };
-            erp.sandbox.post(
-                "/sandbox/tables",
-                &format!("{heading} ZN | N\n{select}{key}MANDT CLNT\n{key}N INT4\nT CHAR 1"),
-            );
-            if !key.is_empty() {
-                erp.sql(&format!("INSERT INTO ZN {rows}"));
-            }
-            erp.copies("ZN", "pageSize: 40");
-        }
+fn a_narrow_table_with_a_skewed_numeric_key_is_complete() {
+    for ((path, reader), most_rows_served) in [(READERS[0], 1.1), (READERS[2], 3.0)] {
+        let erp = Erp::start(&format!("rows=20&{reader}"), path);
+        erp.sandbox.post("/sandbox/tables", "table ZN | Cubes\n*MANDT CLNT\n*N INT4\nT CHAR 1");
+        erp.sql(
+            "WITH RECURSIVE n (i) AS (SELECT -600 UNION ALL SELECT i + 1 FROM n WHERE i < 599)
+             INSERT INTO ZN SELECT '100', i * i * i, 'x' FROM n",
+        );
+        erp.copies("ZN", "pageSize: 70");
+        let served = erp.take_counters()["tables"]["ZN"]["rows"].as_f64().unwrap();
+        assert!(served <= most_rows_served * 1200.0, "{reader}: {served}");
     }
-}
-
-#[test]
-fn a_narrow_sorted_table_is_read_about_once() {
-    let erp = Erp::start("rows=1500", SOAP);
-    erp.copies("VBEP", "pageSize: 110");
-    let served = erp.take_counters()["tables"]["VBEP"]["rows"].as_f64().unwrap();
-    assert!(served <= 1.15 * erp.dataset().len() as f64, "{served}");
 }
 
 #[test]
@@ -80,21 +64,26 @@ fn a_dump_for_lack_of_memory_halves_the_page() {
 }
 
 #[test]
-fn column_groups_never_mix_two_versions_of_a_row() {
+fn the_calls_for_a_page_never_mix_two_versions_of_a_row() {
     let erp = Erp::start(&format!("rows=20&{CLASSIC}&latency=3ms"), SOAP);
-    let texts: String = ["A", "B", "C"].map(|name| format!("\n{name} CHAR 400")).concat();
-    erp.sandbox.post(
-        "/sandbox/tables",
-        &format!("table ZLIVE | Live\n*MANDT CLNT\n*ID NUMC 4\nVERSION NUMC 6{texts}"),
+    // Each text takes a call of its own, and so does the amount, which overflows its slot.
+    let fields = "*MANDT CLNT\n*ID NUMC 4\nVERSION NUMC 6\nA CHAR 400\nB CHAR 400\nAMOUNT DEC 9,2";
+    erp.sandbox.post("/sandbox/tables", &format!("table ZLIVE | Live\n{fields}"));
+    erp.sql(
+        "WITH RECURSIVE n (i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 301)
+         INSERT INTO ZLIVE SELECT '100', printf('%04d', i), '000000', '000000', '000000', '1000000.00' FROM n",
     );
-    erp.sql("WITH RECURSIVE n (i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 301) INSERT INTO ZLIVE SELECT '100', printf('%04d', i), '000000', '000000', '000000', '000000' FROM n");
     erp.define("ZLIVE", "incrementalField: VERSION\npageSize: 90");
     let done = AtomicBool::new(false);
     let output = std::thread::scope(|scope| {
         scope.spawn(|| {
             for version in (1..).take_while(|_| !done.load(Ordering::Relaxed)) {
-                let (id, text) = (version * 37 % 301 + 1, format!("'{version:06}'"));
-                erp.sql(&format!("UPDATE ZLIVE SET VERSION = {text}, A = {text}, B = {text}, C = {text} WHERE ID = '{id:04}'"));
+                let (id, text) = (version * 37 % 301 + 1, format!("{version:06}"));
+                let values = format!(
+                    "VERSION = '{text}', A = '{text}', B = '{text}', AMOUNT = '1{text}.00'"
+                );
+                erp.sql(&format!("UPDATE ZLIVE SET {values} WHERE ID = '{id:04}'"));
+                std::thread::sleep(std::time::Duration::from_millis(3));
             }
         });
         let output = erp.try_sync();
@@ -102,9 +91,11 @@ fn column_groups_never_mix_two_versions_of_a_row() {
         output
     });
     output.success();
-    let rows = erp.dataset().sorted(&["VERSION", "A", "B", "C"]);
+    let rows = erp.dataset().sorted(&["VERSION", "A", "B", "AMOUNT"]);
     assert_eq!(rows.len(), 301);
-    assert!(rows.iter().all(|row| row.iter().all(|value| *value == row[0])));
+    for row in &rows {
+        assert_eq!(row[1..], [row[0].clone(), row[0].clone(), format!("1{}.00", row[0])]);
+    }
 }
 
 #[test]

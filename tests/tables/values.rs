@@ -18,7 +18,12 @@ fn every_type_is_exact_in_every_dialect() {
         (SOAP, "reader=2&soap-controls=raw"),
     ] {
         let erp = Erp::start(&format!("rows=20&{dialect}"), path);
-        erp.copies("ZTYPES", "");
+        erp.define("ZTYPES", "")
+            .try_sync()
+            .exits(1)
+            .says("ZTYPES-F_LRAW")
+            .says("lost digits or bytes");
+        erp.copies("ZTYPES", "dropColumns: F_LRAW");
         let types = erp.dataset();
         assert_eq!(types.type_of("F_CURR"), &DataType::Decimal128(13, 2));
         assert_eq!(types.type_of("F_INT2"), &DataType::Int32);
@@ -30,16 +35,18 @@ fn numbers_that_overflow_a_slot_are_fetched_another_way() {
     for (path, reader) in
         [(SOAP, CLASSIC), (ADD_ON, "reader=1&json-trim=both"), (SOAP, "reader=1&wide-slots=full")]
     {
-        Erp::start(&format!("rows=20&{reader}"), path).copies("ZFLAT", "dropColumns: F_RAW");
+        Erp::start(&format!("rows=20&{reader}"), path)
+            .copies("ZFLAT", "dropColumns: F_RAW,F_D16D,F_D34D");
     }
     // Without its floats the table fits the early rewrite's slots, which cut numbers without a mark.
-    Erp::start("rows=20&reader=2", SOAP).copies("ZFLAT", "dropColumns: F_RAW,F_FLTP");
+    Erp::start("rows=20&reader=2", SOAP).copies("ZFLAT", "dropColumns: F_RAW,F_FLTP,F_D16D,F_D34D");
 }
 
 #[test]
 fn lost_bytes_fail_the_run_naming_column_and_key() {
     let erp = Erp::start("rows=20&reader=1", SOAP);
-    erp.define("ZFLAT", "ignoreUnexpectedValues: true");
+    erp.define("ZFLAT", "").try_sync().exits(1).says("ZFLAT-F_D16D").says("key ID=000");
+    erp.define("ZFLAT", "ignoreUnexpectedValues: true\ndropColumns: F_D16D,F_D34D");
     erp.try_sync().exits(1).says("ZFLAT-F_RAW").says("key ID=000").says("dropColumns");
     erp.define("ZFLAT", "filter: ID=1,5").sync();
     erp.holds("ZFLAT", "ID IN ('0001', '0005')");

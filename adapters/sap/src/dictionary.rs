@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::call::{Call, Connection, Value, check_name};
 
-/// Decimal floating point numbers declare no scale. This leaves 20 digits before the point.
+/// Most decimal floating point numbers declare no scale. This leaves 20 digits before the point.
 const FLOATING_SCALE: i8 = 18;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -21,7 +21,7 @@ pub enum AbapType {
     Time,
     /// UTCLONG.
     Timestamp,
-    /// DEC, CURR, QUAN, and the decimal floats that are stored as DEC.
+    /// DEC, CURR and QUAN.
     Packed,
     /// INT1, INT2 and INT4.
     Int,
@@ -45,7 +45,7 @@ impl AbapType {
             "DATS" | "DATN" => Self::Date,
             "TIMS" | "TIMN" => Self::Time,
             "UTCL" | "UTCLONG" => Self::Timestamp,
-            "DEC" | "CURR" | "QUAN" | "D16D" | "D34D" | "DF16_DEC" | "DF34_DEC" => Self::Packed,
+            "DEC" | "CURR" | "QUAN" => Self::Packed,
             "INT1" | "INT2" | "INT4" | "PREC" => Self::Int,
             "INT8" => Self::Int8,
             "FLTP" => Self::Float,
@@ -177,11 +177,13 @@ impl Field {
             Date if dates_as_text => ColumnType::String,
             Date => ColumnType::Date,
             Timestamp => ColumnType::Timestamp,
-            Packed => ColumnType::Decimal {
+            DecimalFloat if !self.is_stored_as_packed() => {
+                ColumnType::Decimal { precision: 38, scale: FLOATING_SCALE }
+            }
+            Packed | DecimalFloat => ColumnType::Decimal {
                 precision: self.length.max(self.decimals).clamp(1, 38) as u8,
                 scale: self.decimals.min(38) as i8,
             },
-            DecimalFloat => ColumnType::Decimal { precision: 38, scale: FLOATING_SCALE },
             Int => ColumnType::Int32,
             Int8 => ColumnType::Int64,
             Float => ColumnType::Float64,
@@ -189,11 +191,18 @@ impl Field {
         }
     }
 
+    fn is_stored_as_packed(&self) -> bool {
+        self.kind == AbapType::Packed
+            || matches!(self.data_type.as_str(), "D16D" | "D34D" | "DF16_DEC" | "DF34_DEC")
+    }
+
     /// Such as `CURR(15,2)`.
     pub fn source_type(&self) -> String {
         use AbapType::*;
         match self.kind {
-            Packed => format!("{}({},{})", self.data_type, self.length, self.decimals),
+            _ if self.is_stored_as_packed() => {
+                format!("{}({},{})", self.data_type, self.length, self.decimals)
+            }
             Char | Numc | LongChar | Raw | LongRaw => {
                 format!("{}({})", self.data_type, self.length)
             }
@@ -235,6 +244,12 @@ impl Field {
         let named = names.iter().any(|name| signs.iter().any(|sign| name.contains(sign)));
         self.data_type == "DEC"
             && matches!((self.length, self.decimals, named), (21, 7, _) | (15, 0, true))
+    }
+
+    /// Readers leave no room for a sign in a time stamp.
+    pub fn is_signed(&self) -> bool {
+        let stamp = |name: &String| name.contains("TIMESTAMP") || name.contains("TSTMP");
+        self.data_type != "INT1" && !stamp(&self.data_element) && !stamp(&self.domain)
     }
 
     /// The type's initial value, which SAP also returns for a NULL.

@@ -101,8 +101,8 @@ pub async fn open(
     let stamps = changes.as_ref().map(|changes| changes.own.columns.clone()).unwrap_or_default();
     let helpers = stamps.iter().copied().chain(currencies.iter().flat_map(Currencies::columns));
     let read: IndexSet<usize> = columns.iter().copied().chain(helpers).collect();
-    // A run can only stop between two parts.
-    let most_rows = sync.max_rows_per_sync.and_then(|rows| usize::try_from(rows).ok());
+    // A run can only stop between two parts, so several must fit into it.
+    let most_rows = sync.max_rows_per_sync.and_then(|rows| usize::try_from(rows.div_ceil(4)).ok());
     let page_size =
         sync.page_size.into_iter().chain(most_rows.filter(|rows| *rows < PAGE_ROWS)).min();
     let options = Options {

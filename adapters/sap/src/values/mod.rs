@@ -67,8 +67,12 @@ pub fn decode<'a>(
         ColumnType::Decimal { precision, scale } => (precision.into(), scale.unsigned_abs().into()),
         _ => (0, 0),
     };
-    let shape =
-        Shape { digits: field.length, scale, floating: field.kind == AbapType::DecimalFloat };
+    let shape = Shape {
+        digits: field.length,
+        scale,
+        floating: field.kind == AbapType::DecimalFloat,
+        signed: field.is_signed(),
+    };
     let number = |cell: &[u8]| number::decimal(cell, shape, notation);
     Ok(match field.kind {
         AbapType::Char | AbapType::Numc | AbapType::LongChar | AbapType::String => {

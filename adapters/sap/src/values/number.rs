@@ -9,6 +9,8 @@ pub struct Shape {
     pub scale: usize,
     /// A decimal floating point number, which is written with as many decimals as it has.
     pub floating: bool,
+    /// Whether values can be negative.
+    pub signed: bool,
 }
 
 /// The number times ten to the power of the scale; `None` for a blank.
@@ -35,14 +37,16 @@ pub fn decimal(cell: &[u8], shape: Shape, notation: Notation) -> Result<Option<i
     Ok(Some(if negative { -units } else { units }))
 }
 
-/// Whether a number that fills its slot may have lost its end, and with that its sign.
+/// Whether a number that fills its slot may have been rounded, or have lost its end and with that its sign.
 #[cold]
 fn may_be_cut(body: &[u8], negative: bool, shape: Shape, cuts: bool) -> bool {
     let digits = body.iter().filter(|byte| byte.is_ascii_digit()).count();
     let decimals = body.iter().rev().position(|byte| *byte == b'.').unwrap_or(0);
-    shape.floating
-        || (!negative
-            && (cuts || decimals < shape.scale || (shape.scale > 0 && digits >= shape.digits)))
+    if shape.floating {
+        return decimals < shape.scale || body.contains(&b'E');
+    }
+    let room_for_sign = !cuts && (shape.scale == 0 || digits < shape.digits);
+    !negative && (decimals < shape.scale || (shape.signed && !room_for_sign))
 }
 
 /// The usual form: digits, with exactly the column's decimals after a point.
@@ -135,8 +139,10 @@ pub fn float(cell: &[u8], notation: Notation) -> Result<Option<f64>, Flaw> {
     let digits =
         || body.iter().take_while(|b| !b.is_ascii_alphabetic()).filter(|b| b.is_ascii_digit());
     match notation {
+        Notation::Slot { .. } if value != 0.0 && (1..17).contains(&digits().count()) => {
+            Err(Flaw::Lost)
+        }
         _ if !value.is_finite() => Err(Flaw::Unexpected),
-        Notation::Slot { .. } if value != 0.0 && digits().count() < 17 => Err(Flaw::Lost),
         _ => Ok(Some(if negative { -value } else { value })),
     }
 }

@@ -115,7 +115,8 @@ fn a_text_that_does_not_settle_the_value_is_lost() {
     assert_eq!(read(("CURR", 13, 2), slot(13), "*291847608.00"), Err(Flaw::Lost));
     assert_eq!(read(("RAW", 4, 0), slot(4), "0A0B"), Err(Flaw::Lost));
     assert_eq!(read(("FLTP", 16, 16), slot(16), " 3.333333333E-01"), Err(Flaw::Lost));
-    assert_eq!(read(("D16N", 16, 0), Notation::User, "1.234"), Err(Flaw::Lost));
+    assert_eq!(read(("D16D", 15, 3), Notation::User, "1.234"), Err(Flaw::Lost));
+    assert_eq!(read(("D16D", 15, 3), slot(15), "-100000000000.0"), Err(Flaw::Lost));
     assert_eq!(
         read(("FLTP", 16, 16), Notation::User, "2,5000000000000000E-01-"),
         is("-2.5000000000000000E-1")

@@ -1,6 +1,6 @@
 //! A page: the calls for its groups of columns, joined by key and decoded.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashSet};
 use std::sync::atomic::Ordering;
 
 use adapter_api::{Error, schema_of};
@@ -10,7 +10,8 @@ use futures::future::try_join_all;
 use super::Access;
 use super::fetch::{Setback, Sheet};
 use super::grid::GridRow;
-use super::recover::Damaged;
+use super::recover::{Damaged, Verdict};
+use crate::dictionary::AbapType;
 use crate::table::keys::{KeyList, Row};
 use crate::table::sql::Clause;
 use crate::values::{Flaw, Notation, Unexpected, decode, trim_end};
@@ -34,39 +35,46 @@ pub struct Page<'a> {
 type Matches = Vec<Vec<usize>>;
 
 impl Access {
-    /// Completes a page whose first call gave `first`, and decodes it.
+    /// Completes and decodes a page whose first call gave `first`, of which `rows` belong to it.
     pub(super) async fn complete(
         &self,
         page: &Page<'_>,
         groups: &[Vec<usize>],
         first: Sheet,
+        rows: usize,
     ) -> Result<Vec<RecordBatch>, Setback> {
-        let route = first.route;
-        if groups.len() == 1 || first.len() == 0 {
-            let rows = (0..first.len()).collect();
-            return self.batches(page, &[first], &vec![rows]).await;
+        if rows == 0 {
+            return Ok(Vec::new());
         }
-        let mut sheets = vec![first];
+        let (route, mut sheets) = (first.route, vec![first]);
         let (mut batches, mut clause, mut pending) = (Vec::new(), page.clause.clone(), None);
         for _ in 0..JOIN_TRIES {
             let calls = groups[sheets.len()..]
                 .iter()
                 .map(|group| self.fetch(route, group, &clause, page.cap));
-            sheets.extend(try_join_all(calls).await?);
-            if sheets.iter().any(|sheet| sheet.len() >= page.cap) {
+            let fetched = try_join_all(calls).await?;
+            if fetched.iter().any(|sheet| sheet.len() >= page.cap) {
                 return Err(Setback::Moved);
             }
-            let (matches, strays) = self.join(&sheets, pending.as_ref())?;
-            batches.extend(self.batches(page, &sheets, &matches).await?);
+            sheets.extend(fetched);
+            let (matches, mut strays) = match &pending {
+                None if sheets.len() == 1 => (vec![(0..rows).collect()], Vec::new()),
+                pending => self.join(&sheets, pending.as_ref())?,
+            };
+            let (decoded, moved) =
+                self.batches(&Page { clause: &clause, ..*page }, &sheets, &matches).await?;
+            batches.extend(decoded);
+            strays.extend(moved.into_iter().map(|at| (0, matches[0][at])));
             if strays.is_empty() {
                 return Ok(batches);
             }
-            let mut keys = Vec::new();
-            for (sheet, row) in strays.values() {
-                keys.extend(self.keys(&sheets[*sheet], [*row])?);
+            let (mut keys, mut texts) = (Vec::new(), HashSet::new());
+            for (at, sheet) in sheets.iter().enumerate() {
+                let rows = || strays.iter().filter(|(sheet, _)| *sheet == at).map(|(_, row)| *row);
+                keys.extend(self.keys(sheet, rows())?);
+                texts.extend(joined_cells(sheet, rows(), &self.key));
             }
-            clause = self.narrowed(page.clause, keys)?;
-            pending = Some(strays.into_keys().collect());
+            (clause, pending) = (self.narrowed(page.clause, keys)?, Some(texts));
             sheets.clear();
         }
         Err(Setback::Moved)
@@ -75,8 +83,10 @@ impl Access {
     /// A clause for at least those rows of `clause` that have these keys.
     pub(super) fn narrowed(&self, clause: &Clause, keys: Vec<Row>) -> Result<Clause, Error> {
         // A key that could not be decoded is blank here, and would not find its row.
-        let sound = keys.iter().flatten().all(|value| !value.is_empty());
-        Ok(match &KeyList::batches(&self.fields(&self.key), keys)[..] {
+        let fields = self.fields(&self.key);
+        let mut values = keys.iter().flat_map(|key| key.iter().zip(&fields));
+        let sound = values.all(|(value, field)| !value.is_empty() || field.kind == AbapType::Char);
+        Ok(match &KeyList::batches(&fields, keys)[..] {
             [list] if sound => {
                 Clause::all([clause.clone(), self.condition(&list.predicate(&self.table)?)?.clause])
             }
@@ -84,28 +94,27 @@ impl Access {
         })
     }
 
-    /// Matches rows by key. A stray is missing from a sheet or differs in a stamp; it is given with a place where it is.
-    #[expect(clippy::type_complexity)]
+    /// Matches rows by key. A stray is missing from a sheet or differs in a stamp; it is given as a sheet and its row there.
     fn join(
         &self,
         sheets: &[Sheet],
         pending: Option<&HashSet<Vec<u8>>>,
-    ) -> Result<(Matches, HashMap<Vec<u8>, (usize, usize)>), Error> {
+    ) -> Result<(Matches, Vec<(usize, usize)>), Error> {
         let in_all = |column: &&usize| sheets.iter().all(|sheet| sheet.place(**column).is_some());
         let stamps: Vec<usize> = self.options.stamps.iter().filter(in_all).copied().collect();
         let (mut indexes, mut stamp_texts) = (Vec::new(), Vec::new());
         for sheet in sheets {
             let mut index = indexmap::IndexMap::with_capacity(sheet.len());
-            for (row, key) in joined_cells(sheet, &self.key).enumerate() {
+            for (row, key) in joined_cells(sheet, 0..sheet.len(), &self.key).enumerate() {
                 if index.insert(key, row).is_some() {
                     return Err(self
                         .unjoinable(&format!("the {} is not unique", self.name_key(sheet, row))));
                 }
             }
             indexes.push(index);
-            stamp_texts.push(joined_cells(sheet, &stamps).collect::<Vec<_>>());
+            stamp_texts.push(joined_cells(sheet, 0..sheet.len(), &stamps).collect::<Vec<_>>());
         }
-        let (mut matches, mut strays) = (vec![Vec::new(); sheets.len()], HashMap::new());
+        let (mut matches, mut strays) = (vec![Vec::new(); sheets.len()], Vec::new());
         let is_wanted = |key: &Vec<u8>| pending.is_none_or(|pending| pending.contains(key));
         for (key, first) in indexes[0].iter().filter(|(key, _)| is_wanted(key)) {
             let agreeing = indexes.iter().zip(&stamp_texts).map(|(index, stamps)| {
@@ -113,26 +122,27 @@ impl Access {
             });
             match agreeing.collect::<Option<Vec<_>>>() {
                 Some(rows) => matches.iter_mut().zip(rows).for_each(|(all, row)| all.push(row)),
-                None => _ = strays.insert(key.clone(), (0, *first)),
+                None => strays.push((0, *first)),
             }
         }
         for (sheet, index) in indexes.iter().enumerate().skip(1) {
             let newcomers =
                 index.iter().filter(|(key, _)| is_wanted(key) && !indexes[0].contains_key(*key));
-            strays.extend(newcomers.map(|(key, row)| (key.clone(), (sheet, *row))));
+            strays.extend(newcomers.map(|(_, row)| (sheet, *row)));
         }
         Ok((matches, strays))
     }
 
-    pub(super) async fn batches(
+    /// Also gives the matches that are left out because their rows have changed since.
+    async fn batches(
         &self,
         page: &Page<'_>,
         sheets: &[Sheet],
         matches: &Matches,
-    ) -> Result<Vec<RecordBatch>, Setback> {
+    ) -> Result<(Vec<RecordBatch>, BTreeSet<usize>), Setback> {
         let total = matches[0].len();
         if total == 0 {
-            return Ok(Vec::new());
+            return Ok(Default::default());
         }
         let row_bytes = sheets.iter().map(|sheet| sheet.grid.bytes() / sheet.len()).sum::<usize>();
         if self.has_strings(page.columns) {
@@ -165,7 +175,7 @@ impl Access {
             chunks.push(arrays);
         }
 
-        let mut unexpected = Vec::new();
+        let (mut unexpected, mut moved) = (Vec::new(), BTreeSet::new());
         for (at, flaws) in flaws.iter().enumerate().filter(|(_, flaws)| !flaws.is_empty()) {
             let (column, sheet, rows) = (page.columns[at], &sheets[homes[at]], &matches[homes[at]]);
             let cells = flaws.iter().map(|(row, flaw)| (rows[*row], *flaw)).collect();
@@ -173,8 +183,9 @@ impl Access {
             let mut patches = vec![Vec::new(); chunks.len()];
             for ((row, _), value) in flaws.iter().zip(values) {
                 match value {
-                    Some(value) => patches[row / size].push((row % size, value)),
-                    None => unexpected.push((sheet, rows[*row], column)),
+                    Verdict::Literal(value) => patches[row / size].push((row % size, value)),
+                    Verdict::Unexpected => unexpected.push((*row, sheet, rows[*row], column)),
+                    Verdict::Moved => _ = moved.insert(*row),
                 }
             }
             for (arrays, patches) in chunks.iter_mut().zip(patches).filter(|(_, p)| !p.is_empty()) {
@@ -182,7 +193,9 @@ impl Access {
             }
         }
         // Counted last, so that a page that is read again does not count twice.
-        for (sheet, row, column) in unexpected {
+        for (_, sheet, row, column) in
+            unexpected.into_iter().filter(|cell| !moved.contains(&cell.0))
+        {
             let (field, text) = (&self.table.fields[column], sheet.text(row, column));
             let place = || format!("{}, {}", self.table.name, self.name_key(sheet, row));
             if self.options.strict.contains(&column) {
@@ -197,8 +210,15 @@ impl Access {
             .into_iter()
             .map(|field| field.column(self.options.dates_as_text));
         let schema = schema_of(&described.collect::<Vec<_>>());
-        let batches = chunks.into_iter().map(|arrays| RecordBatch::try_new(schema.clone(), arrays));
-        Ok(batches.collect::<Result<_, _>>().map_err(Error::from)?)
+        let batches = chunks.into_iter().zip((0..total).step_by(size)).map(|(arrays, start)| {
+            let batch = RecordBatch::try_new(schema.clone(), arrays)?;
+            if moved.is_empty() {
+                return Ok(batch);
+            }
+            let kept = (start..start + batch.num_rows()).map(|row| Some(!moved.contains(&row)));
+            arrow_select::filter::filter_record_batch(&batch, &kept.collect())
+        });
+        Ok((batches.collect::<Result<_, _>>().map_err(Error::from)?, moved))
     }
 
     fn patched(
@@ -229,9 +249,13 @@ impl Access {
 }
 
 /// Each row's cells of these columns as one comparable value.
-fn joined_cells<'a>(sheet: &'a Sheet, columns: &[usize]) -> impl Iterator<Item = Vec<u8>> + 'a {
+fn joined_cells(
+    sheet: &Sheet,
+    rows: impl Iterator<Item = usize>,
+    columns: &[usize],
+) -> impl Iterator<Item = Vec<u8>> {
     let places: Vec<usize> = columns.iter().filter_map(|column| sheet.place(*column)).collect();
-    (0..sheet.len()).map(move |row| {
+    rows.map(move |row| {
         let (row, mut joined) = (sheet.grid.row(row), Vec::new());
         for place in &places {
             joined.extend_from_slice(trim_end(row.cell(*place)));

@@ -4,6 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 
 use adapter_api::Error;
 use adapter_api::filter::FieldType;
+use indexmap::IndexSet;
 
 use super::fetch::{Setback, Sheet};
 use super::page::Page;
@@ -29,12 +30,22 @@ pub struct Damaged<'a> {
     pub cells: Vec<(usize, Flaw)>,
 }
 
+/// What a damaged cell turned out to be.
+#[derive(Clone)]
+pub enum Verdict {
+    Literal(String),
+    /// SAP really stores something that is not of the column's type.
+    Unexpected,
+    /// The row changed meanwhile, and must be read again as a whole.
+    Moved,
+}
+
 /// What earlier pages found, by column.
 #[derive(Default)]
 pub struct Memory {
     calls: HashMap<usize, usize>,
-    /// For a damaged text or a kind of overflow, the last value or leading digits that proved right.
-    guesses: HashMap<(usize, String), String>,
+    /// For a damaged text or a kind of overflow, the values or leading digits that were found.
+    guesses: HashMap<(usize, String), Vec<String>>,
 }
 
 /// The search for one column's values in one page.
@@ -45,17 +56,16 @@ struct Search<'a> {
     column: usize,
     /// The damaged text of each row that is still open.
     open: HashMap<Row, String>,
-    /// `None` for a value that is known to be unexpected.
-    found: HashMap<Row, Option<String>>,
+    found: HashMap<Row, Verdict>,
 }
 
 impl Access {
-    /// Each cell's literal, or `None` if SAP really stores something unexpected. Fails if a value stays lost.
+    /// A verdict on each cell. Fails if a value stays lost.
     pub(super) async fn recover(
         &self,
         page: &Page<'_>,
         damaged: Damaged<'_>,
-    ) -> Result<Vec<Option<String>>, Setback> {
+    ) -> Result<Vec<Verdict>, Setback> {
         let Damaged { sheet, column, cells } = damaged;
         // ET_DATA is formatted for the user, so what it holds may only look wrong.
         let in_doubt = |flaw: &Flaw| *flaw == Flaw::Lost || sheet.route == Route::Delimited;
@@ -65,12 +75,15 @@ impl Access {
             doubtful().map(|((row, _), key)| (key.clone(), sheet.text(*row, column))).collect();
         let mut search =
             Search { access: self, page, route: sheet.route, column, open, found: HashMap::new() };
-        if !self.key.contains(&column) && self.keys_are_unique(sheet)? {
+        if !search.open.is_empty() && !self.key.contains(&column) && self.keys_are_unique(sheet)? {
+            let clause = search.open_rows()?;
             search.run().await?;
+            let rows: Vec<_> = doubtful().map(|((row, _), key)| (*row, key)).collect();
+            search.note_moves(sheet, &clause, &rows).await?;
         }
         let settle = |((row, flaw), key): (&(usize, Flaw), &Row)| match search.found.get(key) {
-            Some(value) if in_doubt(flaw) => Ok(value.clone()),
-            _ if *flaw == Flaw::Unexpected => Ok(None),
+            Some(verdict) if in_doubt(flaw) => Ok(verdict.clone()),
+            _ if *flaw == Flaw::Unexpected => Ok(Verdict::Unexpected),
             _ => Err(self.lost(sheet, *row, column).into()),
         };
         cells.iter().zip(&keys).map(settle).collect()
@@ -112,21 +125,46 @@ impl<'a> Search<'a> {
     }
 
     async fn run(&mut self) -> Result<(), Setback> {
-        if !self.open.is_empty() {
-            self.read_elsewhere().await?;
-        }
-        if self.open.is_empty() || self.route == Route::Delimited {
-            return Ok(());
-        }
+        self.read_elsewhere().await?;
         match self.field().kind {
-            AbapType::Packed | AbapType::Int | AbapType::Int8 => self.find_leading_digits().await?,
-            AbapType::Float | AbapType::Raw => self.find_trailing_digits().await?,
-            _ => {}
+            _ if self.route == Route::Delimited => Ok(()),
+            AbapType::Packed | AbapType::Int | AbapType::Int8 => self.find_leading_digits().await,
+            AbapType::Float | AbapType::Raw => self.find_trailing_digits().await,
+            _ => Ok(()),
         }
-        let Some((key, text)) = self.open.iter().next() else { return Ok(()) };
-        let rows = self.read(self.route, self.only(key)?).await?;
-        let unchanged = rows.iter().any(|(other, now)| other == key && now == text);
-        if unchanged { Ok(()) } else { Err(Setback::Moved) }
+    }
+
+    /// What was found belongs to the page's version of a row only if the row still reads as it did there.
+    async fn note_moves(
+        &mut self,
+        then: &Sheet,
+        clause: &Clause,
+        rows: &[(usize, &Row)],
+    ) -> Result<(), Setback> {
+        let access = self.access;
+        let stamps = access
+            .options
+            .stamps
+            .iter()
+            .filter(|stamp| **stamp != self.column && then.place(**stamp).is_some());
+        let watched: Vec<usize> = stamps.chain([&self.column]).copied().collect();
+        let columns: IndexSet<usize> = access.key.iter().chain(&watched).copied().collect();
+        let now = access.fetch(self.route, &Vec::from_iter(columns), clause, self.page.cap).await?;
+        let places: HashMap<Row, usize> =
+            access.keys(&now, 0..now.len())?.into_iter().zip(0..).collect();
+        let same = |row, place| {
+            watched.iter().all(|column| then.text(row, *column) == now.text(place, *column))
+        };
+        let moved = rows
+            .iter()
+            .filter(|(row, key)| !places.get(*key).is_some_and(|place| same(*row, *place)));
+        let mut moved: Vec<Row> = moved.map(|(_, key)| (*key).clone()).collect();
+        // One row that changed can have ended the search for the others.
+        if !moved.is_empty() {
+            moved.extend(self.open.keys().cloned());
+        }
+        self.found.extend(moved.into_iter().map(|key| (key, Verdict::Moved)));
+        Ok(())
     }
 
     async fn fetch(&self, route: Route, clause: &Clause) -> Result<Sheet, Setback> {
@@ -149,9 +187,9 @@ impl<'a> Search<'a> {
         self.access.narrowed(self.page.clause, vec![key.clone()])
     }
 
-    fn settle(&mut self, key: Row, value: Option<String>) {
+    fn settle(&mut self, key: Row, verdict: Verdict) {
         if self.open.remove(&key).is_some() {
-            self.found.insert(key, value);
+            self.found.insert(key, verdict);
         }
     }
 
@@ -171,27 +209,35 @@ impl<'a> Search<'a> {
         let rows: Vec<_> = (0..sheet.len()).map(|row| sheet.grid.row(row)).collect();
         let decoded = access.decode(&sheet, &rows, self.column)?;
         let flaws: HashMap<usize, Flaw> = decoded.flaws.into_iter().collect();
-        let mut unseen = self.open.len();
+
         for (row, key) in access.keys(&sheet, 0..sheet.len())?.into_iter().enumerate() {
-            unseen -= usize::from(self.open.contains_key(&key) && unseen > 0);
             match flaws.get(&row) {
                 None => self.settle(
                     key,
-                    Some(literal(self.field(), &decoded.array, row).unwrap_or_default()),
+                    Verdict::Literal(
+                        literal(self.field(), &decoded.array, row).unwrap_or_default(),
+                    ),
                 ),
-                Some(Flaw::Unexpected) if self.route == Route::Delimited => self.settle(key, None),
+                Some(Flaw::Unexpected) if self.route == Route::Delimited => {
+                    self.settle(key, Verdict::Unexpected)
+                }
                 Some(_) => {}
             }
         }
-        if unseen > 0 { Err(Setback::Moved) } else { Ok(()) }
+        Ok(())
     }
 
-    fn guess(&self, clue: &str) -> Option<String> {
-        held(&self.access.learned.recovery).guesses.get(&(self.column, clue.into())).cloned()
+    fn guesses(&self, clue: &str) -> Vec<String> {
+        let memory = held(&self.access.learned.recovery);
+        memory.guesses.get(&(self.column, clue.into())).cloned().unwrap_or_default()
     }
 
-    fn remember(&self, clue: &str, guess: String) {
-        held(&self.access.learned.recovery).guesses.insert((self.column, clue.into()), guess);
+    fn remember(&self, clue: &str, guess: &str) {
+        let mut memory = held(&self.access.learned.recovery);
+        let known = memory.guesses.entry((self.column, clue.into())).or_default();
+        if !known.iter().any(|known| known == guess) {
+            known.push(guess.into());
+        }
     }
 
     fn calls_left(&self) -> usize {
@@ -223,8 +269,7 @@ impl<'a> Search<'a> {
         Ok(Some(low))
     }
 
-    /// A number that overflows its slot keeps its sign and last digits. The read that confirms the first
-    /// digits also supplies the last, so both belong to one version of the row.
+    /// A number that overflows its slot keeps its sign and its last digits.
     async fn find_leading_digits(&mut self) -> Result<(), Setback> {
         let field = self.field();
         let mut tried = BTreeSet::new();
@@ -246,15 +291,15 @@ impl<'a> Search<'a> {
             let reaches = |lead: i128| Clause::compare(&field.name, outward, &spell(lead * unit));
 
             let clue = format!("{sign}*{unit}");
-            let guessed = self.guess(&clue).and_then(|lead| lead.parse().ok());
-            let lead = match guessed.filter(|lead| !tried.contains(&(clue.clone(), *lead))) {
+            let mut guessed = self.guesses(&clue).into_iter().filter_map(|lead| lead.parse().ok());
+            let lead = match guessed.find(|lead| !tried.contains(&(clue.clone(), *lead))) {
                 Some(lead) => Some(lead),
                 None => self.bisect(&key, (0, largest / unit), reaches).await?,
             };
             let Some(lead) = lead.filter(|lead| tried.insert((clue.clone(), *lead))) else {
                 return Ok(());
             };
-            self.remember(&clue, lead.to_string());
+            self.remember(&clue, &lead.to_string());
             let within = Clause::compare(&field.name, inward, &spell((lead + 1) * unit - 1));
             for (key, text) in self
                 .read(self.route, Clause::all([self.open_rows()?, reaches(lead), within]))
@@ -263,7 +308,7 @@ impl<'a> Search<'a> {
                 if let Some(rest) =
                     Overflow::parse(&text).filter(|o| (o.negative, o.unit) == (negative, unit))
                 {
-                    self.settle(key, Some(spell(lead * unit + rest.last_digits)));
+                    self.settle(key, Verdict::Literal(spell(lead * unit + rest.last_digits)));
                 }
             }
         }
@@ -274,17 +319,26 @@ impl<'a> Search<'a> {
     async fn find_trailing_digits(&mut self) -> Result<(), Setback> {
         let field = self.field();
         let as_shown = |text: &str| match field.kind {
-            AbapType::Float => Some(format!("{:.16E}", text.trim().parse::<f64>().ok()?)),
+            AbapType::Float => Some(format!("{:.16E}", rounding(text)?.0)),
             _ => Some(format!("{text:0<0$}", 2 * field.length))
                 .filter(|hex| sendable_start(hex) == hex),
         };
-        let texts: BTreeSet<String> = self.open.values().cloned().collect();
-        let guess =
-            |text: String| Some((text.clone(), self.guess(&text).or_else(|| as_shown(&text))?));
-        let guesses: Vec<(String, String)> = texts.into_iter().filter_map(guess).collect();
-        for guesses in guesses.chunks(GUESSES_IN_A_CALL) {
-            if !self.confirm(guesses).await? && guesses.len() == GUESSES_IN_A_CALL {
-                return Ok(());
+        for round in 0.. {
+            let texts: BTreeSet<&String> = self.open.values().collect();
+            let guess = |text: &String| {
+                Some((
+                    text.clone(),
+                    self.guesses(text).into_iter().chain(as_shown(text)).nth(round)?,
+                ))
+            };
+            let guesses: Vec<(String, String)> = texts.into_iter().filter_map(guess).collect();
+            if guesses.is_empty() {
+                break;
+            }
+            for guesses in guesses.chunks(GUESSES_IN_A_CALL) {
+                if !self.confirm(guesses).await? && guesses.len() == GUESSES_IN_A_CALL {
+                    return Ok(());
+                }
             }
         }
         while let Some((key, text)) =
@@ -306,7 +360,7 @@ impl<'a> Search<'a> {
             let Some(value) = self.bisect(&key, range, reaches).await?.map(spell) else {
                 return Ok(());
             };
-            self.remember(&text, value.clone());
+            self.remember(&text, &value);
             self.confirm(&[(text, value)]).await?;
             if self.open.contains_key(&key) {
                 return Ok(());
@@ -322,7 +376,7 @@ impl<'a> Search<'a> {
         let before = self.open.len();
         for (key, text) in self.read(self.route, clause).await? {
             if let Some((_, value)) = guesses.iter().find(|(shown, _)| *shown == text) {
-                self.settle(key, Some(value.clone()));
+                self.settle(key, Verdict::Literal(value.clone()));
             }
         }
         Ok(self.open.len() < before)
@@ -354,8 +408,8 @@ impl Overflow {
 fn rounding(text: &str) -> Option<(f64, f64)> {
     let (mantissa, exponent) = text.trim().split_once(['E', 'e'])?;
     let decimals = mantissa.split_once('.').map_or(0, |(_, fraction)| fraction.len());
-    Some((
-        text.trim().parse().ok()?,
-        10_f64.powi(i32::from(exponent.parse::<i16>().ok()?) - decimals as i32),
-    ))
+    let unit = format!("1E{}", i64::from(exponent.parse::<i16>().ok()?) - decimals as i64);
+    // The largest number is rounded up to one that is too large.
+    let shown = text.trim().parse::<f64>().ok()?.clamp(f64::MIN, f64::MAX);
+    Some((shown, unit.parse().ok()?))
 }

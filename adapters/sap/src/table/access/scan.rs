@@ -101,8 +101,18 @@ impl Scan<'_> {
         }
     }
 
-    fn page(&self, cap: usize) -> Page<'_> {
-        Page { columns: self.columns, clause: &self.clause, cap }
+    /// The last step of a range whose rows are all in the sheet.
+    async fn finish(
+        &self,
+        sheet: Sheet,
+        groups: &[Vec<usize>],
+        cap: usize,
+    ) -> Result<Step, Setback> {
+        let (page, rows) = (Page { columns: self.columns, clause: &self.clause, cap }, sheet.len());
+        Ok(Step {
+            batches: self.access.complete(&page, groups, sheet, rows).await?,
+            rest: Vec::new(),
+        })
     }
 
     async fn first_call(
@@ -157,10 +167,7 @@ impl Scan<'_> {
                 return Ok(Step::deferring(pieces, Size::Indivisible(sheet.len()), None));
             }
         }
-        Ok(Step {
-            batches: access.complete(&self.page(cap), &groups, sheet).await?,
-            rest: Vec::new(),
-        })
+        self.finish(sheet, &groups, cap).await
     }
 
     async fn survey(&self, workers: usize, demand: &Demand) -> Result<Step, Setback> {
@@ -274,10 +281,7 @@ impl Scan<'_> {
             access.page_rows(self.columns)?.min(if proved { usize::MAX } else { TRIAL_PAGE_ROWS });
         let (sheet, groups) = self.first_call(self.columns, cap).await?;
         if sheet.len() < cap && !looks_capped(sheet.len()) {
-            return Ok(Step {
-                batches: access.complete(&self.page(cap), &groups, sheet).await?,
-                rest: Vec::new(),
-            });
+            return self.finish(sheet, &groups, cap).await;
         }
         if !self.is_in_order(&sheet)? {
             return Err(Setback::Replan);
@@ -305,7 +309,7 @@ impl Scan<'_> {
             }
         }
         let page = Page { columns: self.columns, clause: &clause, cap };
-        let batches = access.batches(&page, &[sheet], &vec![(0..rows).collect()]).await?;
+        let batches = access.complete(&page, &groups, sheet, rows).await?;
         Ok(Step {
             batches,
             ..Step::deferring(halves, Size::Unknown, Some(access.page_rows(self.columns)?))

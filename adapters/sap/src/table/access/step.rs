@@ -154,7 +154,8 @@ impl Access {
                     clause: &clause,
                     cap: if repeatable { cap } else { self.most_rows() },
                 };
-                return match self.complete(&page, &groups, first).await {
+                let rows = first.len();
+                return match self.complete(&page, &groups, first, rows).await {
                     Err(Setback::Moved) => Ok(None),
                     outcome => outcome.map(Some),
                 };
