@@ -106,3 +106,13 @@ fn a_merge_may_die_at_any_step() {
 fn the_disk_may_fill_at_any_step() {
     spoil_each_step(Fault::FullAt, false);
 }
+
+#[test]
+fn the_hint_never_names_a_checkpoint_that_has_expired() {
+    let mut trial = Trial::new(Scenario { sandbox: "rows=12", ..snapshot::SCENARIO });
+    let verdict = (0..12)
+        .try_for_each(|_| trial.run(Fault::None, &[]).map(drop))
+        .and_then(|()| die_at(&mut trial, "checkpoint-written"))
+        .and_then(|()| trial.settle());
+    trial.assert(verdict);
+}
