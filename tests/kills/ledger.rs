@@ -37,11 +37,9 @@ impl Ledger {
             values.push(as_stored(text("FIELDNAME"), text("DATATYPE")));
             columns.push(text("FIELDNAME").to_owned());
         }
-        let joined = |values: Vec<&str>| format!("concat_ws('{SEPARATOR}', {})", values.join(", "));
-        // Each value is a text that is never empty, since `concat_ws` may pass over those.
         let query = format!(
-            "SELECT {} AS row FROM \"{table}\" WHERE \"{}\" = '100' AND ({condition})",
-            joined(values.iter().map(String::as_str).collect()),
+            "SELECT concat({}) AS row FROM \"{table}\" WHERE \"{}\" = '100' AND ({condition})",
+            values.join(&format!(", '{SEPARATOR}', ")),
             columns[0],
         );
         let mut ledger = Self { columns, key, query, epochs: Vec::new() };
@@ -53,8 +51,8 @@ impl Ledger {
     pub fn record(&mut self, sandbox: &Sandbox) {
         let mut epoch = BTreeMap::new();
         for row in sandbox.post("/sandbox/sql", &self.query)["rows"].as_array().unwrap() {
-            let row = row["row"].as_str().unwrap().replace(MARK, "");
-            let key = self.key_of(&row);
+            let row = row["row"].as_str().unwrap();
+            let key = self.key_of(row);
             let known = self.epochs.last().and_then(|last| last.get(&key));
             let row = known.filter(|known| ***known == *row).cloned().unwrap_or_else(|| row.into());
             assert!(epoch.insert(key, row).is_none(), "the scenario's key is not unique");
@@ -85,8 +83,6 @@ impl Ledger {
     }
 }
 
-const MARK: char = '\u{1}';
-
 /// SQL for a column's value as [`Rows`] shows it.
 fn as_stored(name: &str, kind: &str) -> String {
     let column = format!("\"{name}\"");
@@ -96,10 +92,9 @@ fn as_stored(name: &str, kind: &str) -> String {
             "printf('{pattern}', substr({column}, 1, {first}), substr({column}, {second}, 2), substr({column}, {third}))"
         )
     };
-    let value = match kind {
+    match kind {
         "DATS" => format!("iif({column} > '00000000', {}, '{}')", cut("%s-%s-%s", 4), Rows::NULL),
         "TIMS" => cut("%s:%s:%s", 2),
-        _ => format!("coalesce({column}, '')"),
-    };
-    format!("'{MARK}' || {value}")
+        _ => column,
+    }
 }

@@ -95,6 +95,12 @@ scenarios! {
         sync: &[APPEND, "incrementalType: CDHDR", SMALL_PAGES, FORGET],
         ..MATERIALS
     };
+    append_rolling_filter: Scenario {
+        sandbox: "rows=100&time-zone=UTC",
+        sync: &[APPEND, BY_STAMP, "filter: AUDAT<[TODAY]", SMALL_PAGES],
+        condition: "AUDAT < (SELECT strftime('%Y%m%d', 'now', ahead || ' seconds') FROM clock)",
+        ..HEADERS
+    };
     append_capped: Scenario { sync: &[APPEND, BY_STAMP, "maxRowsPerSync: 20"], ..HEADERS };
     merge_whole: Scenario { sync: &[MERGE, SMALL_PAGES, SMALL_FILES], ..LINES };
     merge_single: Scenario {

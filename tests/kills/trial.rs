@@ -33,7 +33,7 @@ pub struct Scenario {
     pub table: &'static str,
     /// Lines of the sync's file.
     pub sync: &'static [&'static str],
-    /// The sync's filter as SQL.
+    /// The sync's filter as SQL. `clock.ahead` holds the seconds by which the source's clock is ahead.
     pub condition: &'static str,
     /// The tables that users change, and whether they delete from them.
     pub changes: &'static [(&'static str, bool)],
@@ -92,6 +92,8 @@ impl Trial {
         if !scenario.definition.is_empty() {
             sandbox.post("/sandbox/tables", scenario.definition);
         }
+        sandbox
+            .post("/sandbox/sql", &format!("CREATE TABLE clock AS SELECT {CLOCK_START} AS ahead"));
         let project = Project::sap(&sandbox.url(scenario.path));
         let sync = format!("sapType: table\nobj: {table}\nretryDelay: 5ms\n{}\n", sync.join("\n"));
         project.add_sync("data", &sync);
@@ -160,6 +162,10 @@ impl Trial {
     pub fn leap(&mut self, seconds: i64) {
         self.clock += seconds;
         self.sandbox.post("/sandbox/settings", &format!("clock-offset={}", self.clock));
+        if self.scenario.condition.contains("clock") {
+            self.sandbox.post("/sandbox/sql", &format!("UPDATE clock SET ahead = {}", self.clock));
+            self.ledger.record(&self.sandbox);
+        }
         self.story.push(format!("{seconds} s pass"));
     }
 
