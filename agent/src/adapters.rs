@@ -10,7 +10,7 @@ pub use adapter_http::clear_refused_logon;
 pub fn validate(sync: &SyncConfig, source: &SourceConfig) -> Result<()> {
     match source.kind {
         SourceType::Sap => adapter_sap::validate(sync, &without_placeholders(source)),
-        SourceType::Odata | SourceType::SuccessFactors => Ok(()),
+        SourceType::Odata | SourceType::SuccessFactors => adapter_odata::OData::validate(sync),
     }
 }
 
@@ -31,7 +31,7 @@ pub fn build(source: &SourceConfig, context: Context) -> Result<Arc<dyn Adapter>
     Ok(match source.kind {
         SourceType::Sap => Arc::new(adapter_sap::Sap::new(source, context)?),
         SourceType::Odata | SourceType::SuccessFactors => {
-            return Err(adapter_api::Error::config("OData sources cannot be read"));
+            Arc::new(adapter_odata::OData::new(source, context)?)
         }
     })
 }

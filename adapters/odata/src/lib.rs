@@ -1,1 +1,32 @@
+//! OData V2 and V4, and the services built on them.
+//!
+//! The core knows no product. A [`Service`] gives [`Metadata`]; [`Field`]s chosen from an entity type
+//! make a [`Decoder`]; a [`Query`] is read as [`Pages`] of Arrow batches. [`OData`] is the adapter on
+//! that core, and a [`Profile`] holds what one product does differently.
 
+mod adapter;
+mod catalog;
+pub mod condition;
+mod decode;
+mod edm;
+mod entity;
+mod fault;
+mod field;
+pub mod metadata;
+mod pages;
+mod profile;
+mod query;
+mod service;
+mod successfactors;
+
+pub use adapter::OData;
+pub use catalog::table_name;
+pub use decode::{Decoder, Page, Unfit};
+pub use edm::{EdmType, Version};
+pub use fault::Fault;
+pub use field::Field;
+pub use metadata::Metadata;
+pub use pages::Pages;
+pub use profile::{Paging, Parent, Plain, Profile, Route, Scope};
+pub use query::Query;
+pub use service::Service;

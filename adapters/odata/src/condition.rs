@@ -1,0 +1,199 @@
+//! Predicates as `$filter` text, and on the rows that came back.
+//!
+//! A null passes `=''` and every `!=` but `!=''`, and fails every other test.
+
+use adapter_api::Result;
+use adapter_api::filter::{Operator, Predicate, Value};
+use arrow_array::{Array, BooleanArray, RecordBatch};
+use arrow_buffer::BooleanBuffer;
+
+use crate::{EdmType, Field, Version};
+
+/// Keeps a URL, once encoded and with its `$select`, within the 8 KB that servers take.
+const MAX_FILTER_BYTES: usize = 2400;
+
+/// What the server is asked. It admits every row that the predicate does.
+#[derive(Debug, Default, PartialEq, Eq)]
+pub struct Pushed {
+    /// All must hold.
+    pub conditions: Vec<String>,
+    /// Whether it admits no others.
+    pub exact: bool,
+}
+
+/// Leaves out the tests of properties that cannot be filtered by, and those that OData cannot spell.
+pub fn push_down(predicate: &Predicate, fields: &[Field], version: Version) -> Pushed {
+    let mut writer = Writer { fields, version, exact: true };
+    let mut conditions = Vec::new();
+    let mut room = MAX_FILTER_BYTES;
+    for conjunct in predicate.conjuncts() {
+        match writer.write(conjunct).filter(|text| text.len() <= room) {
+            Some(text) => {
+                room -= text.len();
+                conditions.push(text);
+            }
+            None => writer.exact = false,
+        }
+    }
+    Pushed { conditions, exact: writer.exact }
+}
+
+struct Writer<'a> {
+    fields: &'a [Field],
+    version: Version,
+    exact: bool,
+}
+
+impl Writer<'_> {
+    /// `None` admits every row.
+    fn write(&mut self, predicate: &Predicate) -> Option<String> {
+        let compare = |field: &str, operator, value: &Value| {
+            Predicate::compare(field, operator, value.clone())
+        };
+        match predicate {
+            Predicate::And(members) => self.join(members, " and "),
+            Predicate::Or(members) => self.join(members, " or "),
+            Predicate::Compare { field, operator, value } => self.compare(field, *operator, value),
+            Predicate::Between { field, low, high } => self.write(&Predicate::And(vec![
+                compare(field, Operator::GreaterOrEqual, low),
+                compare(field, Operator::LessOrEqual, high),
+            ])),
+            Predicate::Like { field, parts } => self.like(field, parts),
+            Predicate::Not(inner) => match &**inner {
+                Predicate::Between { field, low, high } => self.write(&Predicate::Or(vec![
+                    compare(field, Operator::Less, low),
+                    compare(field, Operator::Greater, high),
+                    compare(field, Operator::Equal, &Value::Blank),
+                ])),
+                _ => None,
+            },
+        }
+    }
+
+    fn join(&mut self, members: &[Predicate], word: &str) -> Option<String> {
+        let other = if word == " or " { " and " } else { " or " };
+        let bracketed =
+            |text: String| if text.contains(other) { format!("({text})") } else { text };
+        let texts = members.iter().map(|member| self.write(member).map(bracketed));
+        texts
+            .collect::<Option<Vec<_>>>()
+            .filter(|texts| !texts.is_empty())
+            .map(|texts| texts.join(word))
+    }
+
+    fn field(&self, name: &str) -> Option<&Field> {
+        self.fields.iter().find(|field| field.name == name && field.property.filterable)
+    }
+
+    fn compare(&mut self, name: &str, operator: Operator, value: &Value) -> Option<String> {
+        let field = self.field(name)?;
+        let is_order = !matches!(operator, Operator::Equal | Operator::NotEqual);
+        if is_order && (is_blank(value) || matches!(field.kind(), EdmType::Enum | EdmType::Guid)) {
+            return None;
+        }
+        let word = match operator {
+            Operator::Equal => "eq",
+            Operator::NotEqual => "ne",
+            Operator::Less => "lt",
+            Operator::LessOrEqual => "le",
+            Operator::Greater => "gt",
+            Operator::GreaterOrEqual => "ge",
+        };
+        let path = field.query_path();
+        let test = format!("{path} {word} {}", field.literal(value, self.version)?);
+        Some(match value {
+            Value::Blank => test,
+            // Some databases hold an empty text as null, and find nothing unequal to it.
+            Value::Text(text) if text.is_empty() && operator == Operator::NotEqual => {
+                self.exact = false;
+                format!("{path} ne null")
+            }
+            _ if field.property.nullable && admits_null(operator, value) => {
+                format!("{test} or {path} eq null")
+            }
+            _ => test,
+        })
+    }
+
+    fn like(&mut self, name: &str, parts: &[String]) -> Option<String> {
+        let path = self.field(name).filter(|field| field.kind() == EdmType::String)?.query_path();
+        let tests =
+            parts.iter().enumerate().filter(|(_, part)| !part.is_empty()).map(|(index, part)| {
+                let text = Value::Text(part.clone());
+                match self.version {
+                    _ if index == 0 => format!("startswith({path},{text})"),
+                    _ if index == parts.len() - 1 => format!("endswith({path},{text})"),
+                    Version::V2 => format!("substringof({text},{path})"),
+                    Version::V4 => format!("contains({path},{text})"),
+                }
+            });
+        let tests: Vec<_> = tests.collect();
+        self.exact &= tests.len() == 1;
+        (!tests.is_empty()).then(|| tests.join(" and "))
+    }
+}
+
+fn is_blank(value: &Value) -> bool {
+    matches!(value, Value::Blank) || matches!(value, Value::Text(text) if text.is_empty())
+}
+
+fn admits_null(operator: Operator, value: &Value) -> bool {
+    operator == if is_blank(value) { Operator::Equal } else { Operator::NotEqual }
+}
+
+/// The rows that pass. Servers ignore tests that they do not implement, so every test is made again here.
+pub fn apply(predicate: &Predicate, rows: RecordBatch) -> Result<RecordBatch> {
+    if predicate.is_always() {
+        return Ok(rows);
+    }
+    let passing = BooleanArray::new(passes(predicate, &rows)?, None);
+    Ok(arrow_select::filter::filter_record_batch(&rows, &passing)?)
+}
+
+fn passes(predicate: &Predicate, rows: &RecordBatch) -> Result<BooleanBuffer> {
+    let all = BooleanBuffer::new_set(rows.num_rows());
+    let present = |field: &str| {
+        let nulls = rows.column_by_name(field).and_then(|cells| cells.nulls());
+        nulls.map_or_else(|| all.clone(), |nulls| nulls.inner().clone())
+    };
+    let test = || predicate.evaluate(rows).map(|passing| passing.values().clone());
+    Ok(match predicate {
+        Predicate::And(members) => members
+            .iter()
+            .try_fold(all.clone(), |both, member| passes(member, rows).map(|one| &both & &one))?,
+        Predicate::Or(members) => members
+            .iter()
+            .try_fold(!&all, |either, member| passes(member, rows).map(|one| &either | &one))?,
+        Predicate::Not(inner) => !&passes(inner, rows)?,
+        Predicate::Compare { field, operator: Operator::Equal, value: Value::Blank } => {
+            !&present(field)
+        }
+        Predicate::Compare { field, operator: Operator::NotEqual, value: Value::Blank } => {
+            present(field)
+        }
+        Predicate::Compare { field, operator, value } if admits_null(*operator, value) => {
+            &test()? | &!&present(field)
+        }
+        Predicate::Compare { field, .. }
+        | Predicate::Between { field, .. }
+        | Predicate::Like { field, .. } => &test()? & &present(field),
+    })
+}
+
+/// The predicate with its GUIDs spelled as they are stored.
+pub(crate) fn normalized(predicate: Predicate, fields: &[Field]) -> Predicate {
+    let each = |members: Vec<Predicate>| {
+        members.into_iter().map(|member| normalized(member, fields)).collect()
+    };
+    match predicate {
+        Predicate::And(members) => Predicate::And(each(members)),
+        Predicate::Or(members) => Predicate::Or(each(members)),
+        Predicate::Compare { field, operator, value: Value::Text(text) }
+            if fields.iter().any(|known| known.name == field && known.kind() == EdmType::Guid) =>
+        {
+            let text = uuid::Uuid::try_parse(&text).map_or(text, |guid| guid.to_string());
+            Predicate::Compare { field, operator, value: Value::Text(text) }
+        }
+        other => other,
+    }
+}

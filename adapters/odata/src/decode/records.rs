@@ -1,0 +1,172 @@
+//! Records into columns.
+
+use std::collections::HashMap;
+
+use super::cells::Cells;
+use super::scanner::{Malformed, Scanned, Scanner, Token};
+use crate::{EdmType, Field};
+
+/// Where the members of one kind of object go.
+#[derive(Default)]
+pub struct Shape(HashMap<Vec<u8>, Target>);
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Target {
+    Column(usize),
+    /// An index into the shapes.
+    Nested(usize),
+    Skip,
+    Refuse(Malformed),
+}
+
+/// The record's own shape comes first.
+pub fn shapes(fields: &[Field]) -> Vec<Shape> {
+    let mut shapes = vec![Shape::default()];
+    for (column, field) in fields.iter().enumerate() {
+        let Some((last, outer)) = field.path.split_last() else { continue };
+        let mut shape = 0;
+        for name in outer {
+            let next = shapes.len();
+            let target = shapes[shape].0.entry(name.clone().into()).or_insert(Target::Nested(next));
+            shape = if let Target::Nested(nested) = *target { nested } else { next };
+            if shape == next {
+                shapes.push(Shape(
+                    [(b"__deferred".into(), Target::Refuse(Malformed::NotExpanded))].into(),
+                ));
+            }
+        }
+        shapes[shape].0.insert(last.clone().into(), Target::Column(column));
+        if field.kind() == EdmType::Json {
+            let link = format!("{last}@odata.nextLink");
+            shapes[shape].0.insert(link.into(), Target::Refuse(Malformed::PartlyExpanded));
+        }
+    }
+    shapes
+}
+
+/// A value that does not fit its column, and was stored as null.
+pub struct Misfit {
+    pub row: usize,
+    pub column: usize,
+    pub text: String,
+}
+
+pub struct Records<'a> {
+    shapes: &'a [Shape],
+    /// For each shape, the members of the last such object in their order, each spelled from its comma to
+    /// its colon. Records nearly always repeat them, so one comparison replaces scanning and hashing a name.
+    expected: Vec<Vec<(&'a [u8], Target)>>,
+    /// For each shape, one more than the last row that had it.
+    entered: Vec<usize>,
+    filled: usize,
+    pub cells: Vec<Cells>,
+    pub rows: usize,
+    pub misfits: Vec<Misfit>,
+    /// For each column, whether some record lacked it altogether.
+    pub absent: Vec<bool>,
+    /// The member that stood twice.
+    pub repeated: Option<String>,
+}
+
+impl<'a> Records<'a> {
+    pub fn new(fields: &[Field], shapes: &'a [Shape], rows: usize) -> Self {
+        Self {
+            shapes,
+            expected: vec![Vec::new(); shapes.len()],
+            entered: vec![0; shapes.len()],
+            filled: 0,
+            cells: fields.iter().map(|field| Cells::new(field.kind(), rows)).collect(),
+            rows: 0,
+            misfits: Vec::new(),
+            absent: vec![false; fields.len()],
+            repeated: None,
+        }
+    }
+
+    pub fn read_array(&mut self, scanner: &mut Scanner<'a>) -> Scanned<()> {
+        scanner.expect(b'[')?;
+        let mut first = true;
+        while scanner.more(std::mem::take(&mut first), b']')? {
+            self.read_record(scanner)?;
+        }
+        Ok(())
+    }
+
+    pub fn read_record(&mut self, scanner: &mut Scanner<'a>) -> Scanned<()> {
+        self.filled = 0;
+        self.read_object(scanner, 0)?;
+        self.rows += 1;
+        if self.filled < self.cells.len() {
+            for (cells, absent) in self.cells.iter_mut().zip(&mut self.absent) {
+                if cells.len() < self.rows {
+                    cells.push_null();
+                    *absent = true;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn read_object(&mut self, scanner: &mut Scanner<'a>, shape: usize) -> Scanned<()> {
+        if !scanner.eat(b'{')? {
+            return Err(Malformed::NotRecords);
+        }
+        let mut expected = std::mem::take(&mut self.expected[shape]);
+        for position in 0.. {
+            let (spelling, target) = match expected.get(position) {
+                Some(member) if scanner.eat_bytes(member.0) => *member,
+                _ => {
+                    let start = scanner.at;
+                    if !scanner.more(position == 0, b'}')? {
+                        break;
+                    }
+                    let target = self.shapes[shape].0.get(&*scanner.name()?).copied();
+                    let member = (scanner.since(start), target.unwrap_or(Target::Skip));
+                    match expected.get_mut(position) {
+                        Some(stale) => *stale = member,
+                        None => expected.push(member),
+                    }
+                    member
+                }
+            };
+            match target {
+                Target::Column(column) if self.cells[column].len() == self.rows => {
+                    let token = scanner.value()?;
+                    self.filled += 1;
+                    if !self.cells[column].push(token) {
+                        self.misfit(column, token);
+                    }
+                }
+                Target::Skip => scanner.skip()?,
+                Target::Nested(nested) if self.entered[nested] <= self.rows => {
+                    self.entered[nested] = self.rows + 1;
+                    if scanner.peek()? != b'n' || scanner.value()? != Token::Null {
+                        self.read_object(scanner, nested)?;
+                    }
+                }
+                Target::Column(_) | Target::Nested(_) => return Err(self.repeat(spelling)),
+                Target::Refuse(problem) => return Err(problem),
+            }
+        }
+        self.expected[shape] = expected;
+        Ok(())
+    }
+
+    #[cold]
+    pub fn repeat(&mut self, spelling: &[u8]) -> Malformed {
+        let name = String::from_utf8_lossy(spelling);
+        self.repeated =
+            Some(name.trim_matches(|c: char| c.is_whitespace() || ",:\"".contains(c)).to_owned());
+        Malformed::Repeated
+    }
+
+    #[cold]
+    fn misfit(&mut self, column: usize, token: Token) {
+        let text = match token {
+            Token::Text(text, _) | Token::Bare(text) | Token::Composite(text) => text,
+            Token::Null => b"null",
+        };
+        let text = String::from_utf8_lossy(&text[..text.len().min(80)]).into_owned();
+        self.misfits.push(Misfit { row: self.rows, column, text });
+    }
+}

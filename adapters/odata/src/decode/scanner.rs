@@ -1,0 +1,252 @@
+//! A JSON reader that borrows from the page and passes over unwanted values quickly.
+
+/// Far above any real record, and far below what the stack holds.
+const MAX_NESTING: usize = 64;
+
+/// A navigation that was not expanded. These are most of a version 2 page.
+const DEFERRED: &[u8] = br#"{"__deferred":{"uri":""#;
+
+pub type Scanned<T> = Result<T, Malformed>;
+
+/// Why a page cannot be read. It is small and flat, since every step of decoding returns it.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Malformed {
+    Cut,
+    Syntax,
+    TooDeep,
+    /// The member just before the scanner's position stands twice in its object.
+    Repeated,
+    NotRecords,
+    NotExpanded,
+    PartlyExpanded,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Token<'a> {
+    Null,
+    /// What stands between the quotes, and whether it has escapes.
+    Text(&'a [u8], bool),
+    /// A number, `true` or `false`.
+    Bare(&'a [u8]),
+    /// A whole object or array.
+    Composite(&'a [u8]),
+}
+
+pub struct Scanner<'a> {
+    bytes: &'a [u8],
+    pub at: usize,
+}
+
+impl<'a> Scanner<'a> {
+    pub fn new(bytes: &'a [u8]) -> Self {
+        Self { bytes, at: if bytes.starts_with("\u{feff}".as_bytes()) { 3 } else { 0 } }
+    }
+
+    pub fn since(&self, start: usize) -> &'a [u8] {
+        &self.bytes[start..self.at]
+    }
+
+    /// Steps over exactly these bytes if they come next.
+    #[inline]
+    pub fn eat_bytes(&mut self, expected: &[u8]) -> bool {
+        let found = self.bytes[self.at..].starts_with(expected);
+        self.at += if found { expected.len() } else { 0 };
+        found
+    }
+
+    /// The next byte that is not white space.
+    #[inline]
+    pub fn peek(&mut self) -> Scanned<u8> {
+        loop {
+            match self.bytes.get(self.at) {
+                Some(b' ' | b'\n' | b'\r' | b'\t') => self.at += 1,
+                Some(byte) => return Ok(*byte),
+                None => return Err(Malformed::Cut),
+            }
+        }
+    }
+
+    #[inline]
+    pub fn eat(&mut self, byte: u8) -> Scanned<bool> {
+        let found = self.peek()? == byte;
+        self.at += usize::from(found);
+        Ok(found)
+    }
+
+    #[inline]
+    pub fn expect(&mut self, byte: u8) -> Scanned<()> {
+        if self.eat(byte)? { Ok(()) } else { Err(Malformed::Syntax) }
+    }
+
+    /// Steps to the next element of an object or array that `close` ends. `false` after the last.
+    #[inline]
+    pub fn more(&mut self, first: bool, close: u8) -> Scanned<bool> {
+        if self.eat(close)? {
+            return Ok(false);
+        }
+        if !first {
+            self.expect(b',')?;
+        }
+        Ok(true)
+    }
+
+    pub fn expect_end(&mut self) -> Scanned<()> {
+        if self.peek().is_ok() { Err(Malformed::Syntax) } else { Ok(()) }
+    }
+
+    /// A member's name and its colon.
+    pub fn name(&mut self) -> Scanned<std::borrow::Cow<'a, [u8]>> {
+        self.expect(b'"')?;
+        let (name, escaped) = self.rest_of_text()?;
+        self.expect(b':')?;
+        if !escaped {
+            return Ok(name.into());
+        }
+        let mut plain = Vec::new();
+        unescape(name, &mut plain).ok_or(Malformed::Syntax)?;
+        Ok(plain.into())
+    }
+
+    #[inline(always)]
+    pub fn value(&mut self) -> Scanned<Token<'a>> {
+        match self.peek()? {
+            b'"' => {
+                self.at += 1;
+                self.rest_of_text().map(|(text, escaped)| Token::Text(text, escaped))
+            }
+            b'n' if self.eat_bytes(b"null") => Ok(Token::Null),
+            b'{' | b'[' => {
+                let start = self.at;
+                self.skip_nested(0)?;
+                Ok(Token::Composite(self.since(start)))
+            }
+            _ => self.bare().map(Token::Bare),
+        }
+    }
+
+    #[inline]
+    pub fn skip(&mut self) -> Scanned<()> {
+        let start = self.at;
+        if self.eat_bytes(DEFERRED) {
+            self.rest_of_long_text()?;
+            if self.eat_bytes(b"}}") {
+                return Ok(());
+            }
+            self.at = start;
+        }
+        self.value().map(drop)
+    }
+
+    fn skip_nested(&mut self, depth: usize) -> Scanned<()> {
+        let close = match self.peek()? {
+            b'{' => b'}',
+            b'[' => b']',
+            _ => return self.value().map(drop),
+        };
+        if depth >= MAX_NESTING {
+            return Err(Malformed::TooDeep);
+        }
+        self.at += 1;
+        let mut first = true;
+        while self.more(std::mem::take(&mut first), close)? {
+            if close == b'}' {
+                self.expect(b'"')?;
+                self.rest_of_text()?;
+                self.expect(b':')?;
+            }
+            self.skip_nested(depth + 1)?;
+        }
+        Ok(())
+    }
+
+    fn bare(&mut self) -> Scanned<&'a [u8]> {
+        let start = self.at;
+        if self.eat_bytes(b"true") || self.eat_bytes(b"false") {
+            return Ok(self.since(start));
+        }
+        let rest = &self.bytes[start..];
+        let is_part =
+            |byte: &u8| byte.is_ascii_alphanumeric() || matches!(byte, b'-' | b'+' | b'.');
+        let length = rest.iter().position(|byte| !is_part(byte)).ok_or(Malformed::Cut)?;
+        let word = &rest[..length];
+        let is_numeric = |byte: &u8| !byte.is_ascii_alphabetic() || matches!(byte, b'e' | b'E');
+        if !word.last().is_some_and(u8::is_ascii_digit) || !word.iter().all(is_numeric) {
+            return Err(Malformed::Syntax);
+        }
+        self.at += length;
+        Ok(word)
+    }
+
+    /// Most texts are short, so their end is sought in two machine words before a vector search is set up.
+    #[inline(always)]
+    fn rest_of_text(&mut self) -> Scanned<(&'a [u8], bool)> {
+        const ONES: u128 = u128::MAX / 255;
+        let rest = &self.bytes[self.at..];
+        if let Some(chunk) = rest.first_chunk::<16>() {
+            let word = u128::from_le_bytes(*chunk);
+            let zeros = |word: u128| word.wrapping_sub(ONES) & !word & (ONES << 7);
+            let found =
+                zeros(word ^ (ONES * u128::from(b'"'))) | zeros(word ^ (ONES * u128::from(b'\\')));
+            let length = (found.trailing_zeros() / 8) as usize;
+            if chunk.get(length) == Some(&b'"') {
+                self.at += length + 1;
+                return Ok((&rest[..length], false));
+            }
+        }
+        self.rest_of_long_text()
+    }
+
+    fn rest_of_long_text(&mut self) -> Scanned<(&'a [u8], bool)> {
+        let rest = &self.bytes[self.at..];
+        let (mut length, mut escaped) = (0, false);
+        loop {
+            let unread = rest.get(length..).ok_or(Malformed::Cut)?;
+            length += memchr::memchr2(b'"', b'\\', unread).ok_or(Malformed::Cut)?;
+            if rest[length] == b'"' {
+                self.at += length + 1;
+                return Ok((&rest[..length], escaped));
+            }
+            escaped = true;
+            length += 2;
+        }
+    }
+}
+
+/// Appends the text that the escapes stand for. `None` if one stands for no character.
+pub fn unescape(mut text: &[u8], plain: &mut Vec<u8>) -> Option<()> {
+    let unit = |digits: &[u8]| {
+        digits
+            .get(..4)?
+            .iter()
+            .try_fold(0, |unit, digit| Some(unit * 16 + char::from(*digit).to_digit(16)?))
+    };
+    while let Some(slash) = memchr::memchr(b'\\', text) {
+        plain.extend_from_slice(&text[..slash]);
+        let (escape, mut rest) = text[slash + 1..].split_first()?;
+        let code = match escape {
+            b'"' | b'\\' | b'/' | b'\'' => u32::from(*escape),
+            b'b' => 8,
+            b'f' => 12,
+            b'n' => 10,
+            b'r' => 13,
+            b't' => 9,
+            b'u' => {
+                let high = unit(rest)?;
+                rest = &rest[4..];
+                if (0xD800..0xDC00).contains(&high) {
+                    let low = unit(rest.strip_prefix(b"\\u")?)
+                        .filter(|low| (0xDC00..0xE000).contains(low))?;
+                    rest = &rest[6..];
+                    0x10000 + ((high - 0xD800) << 10) + (low - 0xDC00)
+                } else {
+                    high
+                }
+            }
+            _ => return None,
+        };
+        plain.extend_from_slice(char::from_u32(code)?.encode_utf8(&mut [0; 4]).as_bytes());
+        text = rest;
+    }
+    plain.extend_from_slice(text);
+    Some(())
+}

@@ -1,0 +1,169 @@
+//! Reads that deliver every record once, although pages shift when records come and go.
+//!
+//! 1. One pass is enough if it was one page, or a steady series, or if its count and its stamps show
+//!    that nothing moved.
+//! 2. Otherwise the keys are listed again, and the few that were missed are fetched.
+//! 3. If that list is itself in doubt, the query is cut into ranges of keys that each fit in one page.
+//! 4. Where keys cannot be filtered by, the read is repeated. If it stays short, it fails.
+
+use std::sync::Arc;
+
+use adapter_api::Error;
+use arrow_array::RecordBatch;
+use futures::TryStreamExt;
+
+use super::generate::{Items, Out, generate};
+use super::matching::groups;
+use super::ranges;
+use super::scan::{Pass, Scan};
+use super::seen::Seen;
+use crate::{Decoder, Fault, Field, Query};
+
+/// More missed keys than this are cheaper to find by ranges than to fetch by name.
+const MAX_MISSED: usize = 2000;
+const MAX_REPEATS: usize = 3;
+
+impl Scan {
+    pub fn all(self) -> Items<'static, RecordBatch> {
+        generate(|mut out| async move { self.deliver(&mut out).await })
+    }
+
+    async fn deliver(&self, out: &mut Out<RecordBatch>) -> Result<(), Fault> {
+        let mut seen = Seen::default();
+        let first = self.pass(&mut seen, out).await?;
+        let count = self.count_for(&first).await?;
+        if self.query.top.is_some() || self.query.skip > 0 || self.decoder.key().is_empty() {
+            // Such a read cannot be mended: another pass would bring other records, or the same ones twice.
+            let wanted = count.map(|count| {
+                count.saturating_sub(self.query.skip).min(self.query.top.unwrap_or(u64::MAX))
+            });
+            return match wanted.filter(|wanted| first.distinct < *wanted) {
+                Some(wanted) => Err(short(first.distinct, wanted)),
+                None => Ok(()),
+            };
+        }
+        let nothing_moved =
+            first.counts.is_some() && self.witness.is_some() && !first.witnessed_change;
+        if is_whole(&first, count) && (first.pages <= 1 || first.steady || nothing_moved) {
+            return Ok(());
+        }
+        if self.check_keys(&mut seen, out).await? {
+            return Ok(());
+        }
+        tracing::info!(
+            "{}: the pages are unsteady, so the read is completed by key",
+            self.query.path
+        );
+        if ranges::read(self, &first, &mut seen, out).await? {
+            let count = if self.counted { self.service.count(&self.query).await? } else { None };
+            let least = count.into_iter().chain(first.counts.map(|(least, _)| least)).min();
+            if least.is_none_or(|least| seen.delivered >= least) {
+                return Ok(());
+            }
+        }
+        self.repeat(&mut seen, out).await
+    }
+
+    /// The greatest count that came with the pass, or else the one that the server gives now.
+    async fn count_for(&self, pass: &Pass) -> Result<Option<u64>, Fault> {
+        match pass.counts {
+            Some((_, greatest)) => Ok(Some(greatest)),
+            None if self.counted => Ok(self.service.count(&self.query).await?),
+            None => Ok(None),
+        }
+    }
+
+    /// Lists the keys and fetches the records that were missed. `false` if the list is in doubt.
+    async fn check_keys(&self, seen: &mut Seen, out: &mut Out<RecordBatch>) -> Result<bool, Fault> {
+        let fields: Vec<Field> = self
+            .decoder
+            .key()
+            .iter()
+            .map(|column| self.decoder.fields()[*column].clone())
+            .collect();
+        let listing = Self {
+            query: Query { select: Vec::new(), expand: Vec::new(), ..self.query.clone() },
+            select: fields.iter().map(|field| field.path[0].clone()).collect(),
+            decoder: Arc::new(Decoder::new(fields.clone(), (0..fields.len()).collect())),
+            witness: None,
+            delivers: false,
+            ..self.clone()
+        };
+        let (mut pass, mut missed, mut missed_rows) = (Pass::default(), Vec::new(), 0);
+        let (outcome, known) = (&mut pass, &mut *seen);
+        let mut unseen = generate(|mut out| async move {
+            *outcome = listing.pass(known, &mut out).await?;
+            Ok(())
+        });
+        while let Some(keys) = unseen.try_next().await? {
+            missed_rows += keys.num_rows();
+            missed.extend((missed_rows <= MAX_MISSED).then_some(keys));
+        }
+        drop(unseen);
+        if missed_rows > MAX_MISSED || !is_whole(&pass, self.count_for(&pass).await?) {
+            return Ok(false);
+        }
+        let Some(schema) = missed.first().map(RecordBatch::schema) else { return Ok(true) };
+        let missed = arrow_select::concat::concat_batches(&schema, &missed)?;
+        for group in groups(&fields, &missed, self.query.version) {
+            let narrow = self.narrowed(group.conditions);
+            match narrow.pass(seen, out).await {
+                Ok(pass)
+                    if pass.pages <= 1 && is_whole(&pass, pass.counts.map(|(_, most)| most)) => {}
+                Err(fault) if !fault.is_rejection() => return Err(fault),
+                _ => return Ok(false),
+            }
+        }
+        Ok(true)
+    }
+
+    pub fn narrowed(&self, conditions: impl IntoIterator<Item = String>) -> Self {
+        let mut narrow = self.clone();
+        narrow.query.conditions.extend(conditions);
+        narrow
+    }
+
+    /// Passes in an unsteady order each miss other records, so together they may have them all.
+    async fn repeat(&self, seen: &mut Seen, out: &mut Out<RecordBatch>) -> Result<(), Fault> {
+        let mut expected = None;
+        for _ in 0..MAX_REPEATS {
+            let before = seen.delivered;
+            let pass = self.pass(seen, out).await?;
+            let count = self.count_for(&pass).await?;
+            // Records that have gone since they were read would hide a shortfall, so the count must stand still.
+            let all_met = count.is_some_and(|count| {
+                seen.delivered == count && expected.is_none_or(|last| last == count)
+            });
+            let nothing_new =
+                count.is_none() && seen.delivered == before && pass.distinct == before;
+            if is_whole(&pass, count) || all_met || nothing_new {
+                return Ok(());
+            }
+            expected = count;
+        }
+        Err(match expected {
+            Some(count) if seen.delivered < count => short(seen.delivered, count),
+            _ => Error::source(
+                "the records keep shifting between pages, so some may have been missed",
+            )
+            .remedy("Run the sync at a quieter time, or raise pageSize.")
+            .into(),
+        })
+    }
+}
+
+/// Whether a pass met as many keys as there are. Without a count, a repeated key shows that pages shifted.
+pub fn is_whole(pass: &Pass, count: Option<u64>) -> bool {
+    let undisturbed = pass.distinct == pass.rows || pass.pages <= 1;
+    match (count, pass.counts) {
+        (Some(count), Some((least, _))) if least == count => pass.distinct >= count,
+        (Some(count), _) => pass.distinct >= count && undisturbed,
+        (None, _) => undisturbed,
+    }
+}
+
+fn short(found: u64, count: u64) -> Fault {
+    Error::source(format!("a short read: the server counts {count} records but delivers only {found}"))
+        .remedy("Run the sync again, or narrow it with a filter. If the server counts records that this user may not see, turn the check off with `$inlinecount: none` under urlParameters.")
+        .into()
+}

@@ -1,0 +1,134 @@
+//! Reads a query as ranges of keys that each fit in one page. A single page cannot shift, and
+//! neighbouring ranges are exact complements that only the server compares, so this needs no order.
+
+use std::collections::HashSet;
+
+use adapter_api::filter::Value;
+use arrow_array::RecordBatch;
+use arrow_row::{RowConverter, SortField};
+
+use super::complete::is_whole;
+use super::generate::Out;
+use super::scan::{Extras, Pass, Scan};
+use super::seen::Seen;
+use crate::{EdmType, Fault, Paging};
+
+/// The lower and the upper condition on each column that can be split.
+type Range = Vec<[Option<String>; 2]>;
+
+/// Gives the rows not yet delivered. `false` if it cannot vouch for having met them all.
+pub async fn read(
+    scan: &Scan,
+    first: &Pass,
+    seen: &mut Seen,
+    out: &mut Out<RecordBatch>,
+) -> Result<bool, Fault> {
+    let fields = scan.decoder.fields();
+    let can_split = |column: &usize| {
+        use EdmType::*;
+        let field = &fields[*column];
+        let is_ordered = matches!(
+            field.kind(),
+            String
+                | SByte
+                | Byte
+                | Int16
+                | Int32
+                | Int64
+                | Decimal { .. }
+                | Date
+                | DateTime
+                | DateTimeOffset
+        );
+        field.property.filterable && is_ordered
+    };
+    let columns: Vec<usize> = scan.decoder.key().iter().copied().filter(can_split).collect();
+    if columns.is_empty() {
+        return Ok(false);
+    }
+    // Most ranges are left after their first page, which a server-side snapshot does not allow.
+    let plain =
+        Scan { paging: Paging { parameters: Vec::new(), ..scan.paging.clone() }, ..scan.clone() };
+    let expected = first.counts.map_or(first.rows, |(_, most)| most.max(first.rows));
+    let mut budget = 64 + 16 * expected / first.largest_page.max(1);
+    let mut visited = HashSet::new();
+    let mut queue: Vec<Range> = vec![vec![[None, None]; columns.len()]];
+    while let Some(range) = queue.pop() {
+        let Some(left) = budget.checked_sub(1) else { return Ok(false) };
+        budget = left;
+        let conditions = range.iter().flatten().flatten().cloned();
+        if !visited.insert(range.clone()) {
+            let pass = scan.narrowed(conditions).pass(seen, out).await?;
+            if !is_whole(&pass, pass.counts.map(|(_, most)| most)) {
+                return Ok(false);
+            }
+            continue;
+        }
+        let extras = Extras { order: false, ..scan.extras() };
+        let page = match plain.narrowed(conditions).pages(extras).on_demand().next().await {
+            Ok(Some((page, _))) => page,
+            Err(fault) if !fault.is_rejection() => return Err(fault),
+            _ => return Ok(false),
+        };
+        seen.begin_pass();
+        let sifted = seen.sift(page.rows.clone(), &scan.decoder, true)?;
+        if sifted.new.num_rows() > 0 {
+            out.give(sifted.new).await?;
+        }
+        let has_all = page
+            .count
+            .map_or(sifted.distinct < first.largest_page, |count| sifted.distinct >= count);
+        if page.next.is_some() || !has_all {
+            let Some(parts) = split(scan, &columns, &range, &page.rows)? else { return Ok(false) };
+            queue.extend(parts);
+        }
+    }
+    Ok(true)
+}
+
+/// Cuts the range at a value of the column in which the page varies most.
+fn split(
+    scan: &Scan,
+    columns: &[usize],
+    range: &Range,
+    rows: &RecordBatch,
+) -> Result<Option<Vec<Range>>, Fault> {
+    let mut best = None;
+    for (index, column) in columns.iter().enumerate().rev() {
+        let cells = rows.column(*column);
+        let converter = RowConverter::new(vec![SortField::new(cells.data_type().clone())])?;
+        let values = converter.convert_columns(std::slice::from_ref(cells))?;
+        let is_sorted = values.iter().is_sorted();
+        let mut distinct: Vec<usize> = (0..rows.num_rows()).collect();
+        distinct.sort_by_key(|row| values.row(*row));
+        distinct.dedup_by_key(|row| values.row(*row));
+        if best.as_ref().is_none_or(|(_, most, _): &(_, Vec<_>, _)| distinct.len() >= most.len()) {
+            best = Some((index, distinct, is_sorted));
+        }
+    }
+    let Some((index, distinct, is_sorted)) = best.filter(|(_, distinct, _)| !distinct.is_empty())
+    else {
+        return Ok(None);
+    };
+    // A sorted page is the start of its range, so nearly all of it makes a range of one page.
+    let pivot = distinct[(distinct.len() - 1) * if is_sorted { 9 } else { 5 } / 10];
+    let field = &scan.decoder.fields()[columns[index]];
+    let value =
+        field.value_at(rows.column(columns[index]), pivot).filter(|value| *value != Value::Blank);
+    let Some(literal) = value.and_then(|value| field.literal(&value, scan.query.version)) else {
+        return Ok(None);
+    };
+    let part = |lower: Option<&str>, upper: Option<&str>| {
+        let mut part = range.clone();
+        for (bound, word) in part[index].iter_mut().zip([lower, upper]) {
+            if let Some(word) = word {
+                *bound = Some(format!("{} {word} {literal}", field.query_path()));
+            }
+        }
+        part
+    };
+    Ok(Some(match distinct.len() {
+        1 => vec![part(Some("gt"), None), part(Some("ge"), Some("le")), part(None, Some("lt"))],
+        _ => vec![part(Some("gt"), None), part(None, Some("le"))],
+    }))
+}

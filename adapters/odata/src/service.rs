@@ -1,0 +1,299 @@
+//! One service root: its requests, its metadata and its clock.
+
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::{Duration, Instant};
+
+use adapter_api::config::{SourceConfig, SyncConfig};
+use adapter_api::{Error, ErrorKind, Result};
+use adapter_http::{Client, Reply, Request, Retry, Url};
+use chrono::{DateTime, Utc};
+use tokio_util::task::AbortOnDropHandle;
+
+use crate::query::encoded;
+use crate::{Fault, Metadata, Profile, Query, Version};
+
+/// How long a process goes on using metadata, or a reading of the clock, without asking again.
+const FRESH_FOR: Duration = Duration::from_secs(60);
+
+const THROTTLED_DELAY: Duration = Duration::from_secs(60);
+
+/// Clones share the connection, the metadata and the clock.
+#[derive(Clone)]
+pub struct Service {
+    client: Client,
+    retry: Retry,
+    shared: Arc<Shared>,
+}
+
+struct Shared {
+    /// Ends with a slash.
+    root: Url,
+    /// On every request: the root's own query, `sap-client` and `sap-language`.
+    parameters: Vec<(String, String)>,
+    profile: Arc<dyn Profile>,
+    /// How long metadata is kept on disk, if at all.
+    keep_metadata: Option<Duration>,
+    metadata: tokio::sync::Mutex<Option<(Instant, Arc<Metadata>)>>,
+    /// The server's time at an instant of ours.
+    clock: Mutex<Option<(Instant, DateTime<Utc>)>>,
+    asking_time: tokio::sync::Mutex<()>,
+}
+
+/// A request that goes on while its owner does something else.
+pub(crate) struct Pending(AbortOnDropHandle<Result<Reply, Fault>>);
+
+impl Pending {
+    pub async fn reply(self) -> Result<Reply, Fault> {
+        self.0.await.map_err(|_| Error::cancelled())?
+    }
+}
+
+impl Service {
+    /// `root` is on the client's origin. Contacts nobody.
+    pub fn new(
+        client: Client,
+        mut root: Url,
+        config: &SourceConfig,
+        profile: Arc<dyn Profile>,
+    ) -> Self {
+        let mut parameters: Vec<_> = root.query_pairs().into_owned().collect();
+        for (name, value) in [("sap-client", &config.client), ("sap-language", &config.language)] {
+            if let Some(value) = value {
+                parameters.retain(|(given, _)| given != name);
+                parameters.push((name.to_owned(), value.clone()));
+            }
+        }
+        let path = root.path().trim_end_matches("$metadata").trim_end_matches('/');
+        root.set_path(&format!("{path}/"));
+        root.set_query(None);
+
+        let judge = profile.clone();
+        let retry = Retry { count: 4, throttled_delay: Some(THROTTLED_DELAY), ..Retry::default() };
+        let retry = retry.when(move |reply| is_transient(reply, &*judge));
+        let shared = Shared {
+            root,
+            parameters,
+            profile,
+            keep_metadata: config.cache_configurations.get("metadata").map(|span| span.0),
+            metadata: Default::default(),
+            clock: Mutex::default(),
+            asking_time: Default::default(),
+        };
+        Self { client, retry, shared: Arc::new(shared) }
+    }
+
+    /// A clone that retries and logs as the sync asks.
+    #[must_use]
+    pub fn for_sync(&self, sync: &SyncConfig) -> Self {
+        let (client, retry) = (self.client.logging_for(sync), self.retry.clone().for_sync(sync));
+        Self { client, retry, shared: self.shared.clone() }
+    }
+
+    /// A clone that gives up after this many further tries.
+    #[must_use]
+    pub fn with_retries(&self, count: u32) -> Self {
+        Self { retry: Retry { count, ..self.retry.clone() }, ..self.clone() }
+    }
+
+    pub fn client(&self) -> &Client {
+        &self.client
+    }
+
+    pub fn profile(&self) -> &dyn Profile {
+        &*self.shared.profile
+    }
+
+    pub fn root(&self) -> &Url {
+        &self.shared.root
+    }
+
+    pub fn url(&self, query: &Query) -> Url {
+        self.url_of(&query.path, &query.options())
+    }
+
+    fn url_of(&self, path: &str, options: &[(String, String)]) -> Url {
+        let mut url = self.shared.root.clone();
+        url.set_path(&format!("{}{path}", url.path()));
+        append(&mut url, options.iter());
+        self.with_parameters(url)
+    }
+
+    fn with_parameters(&self, mut url: Url) -> Url {
+        let given: Vec<_> = url.query_pairs().map(|(name, _)| name.into_owned()).collect();
+        append(&mut url, self.shared.parameters.iter().filter(|(name, _)| !given.contains(name)));
+        url
+    }
+
+    /// Where a link in the reply from `page` leads, on the source's own origin.
+    ///
+    /// A server behind a proxy writes its inner address into links. So a link to the same resource on
+    /// another origin is asked of ours, and any other is refused.
+    pub fn follow(&self, page: &Url, link: &str) -> Result<Url> {
+        let mut url =
+            page.join(link).map_err(|_| Error::source("the link to the next page is not a URL"))?;
+        if url.origin() != page.origin() {
+            let last =
+                |url: &Url| url.path().trim_end_matches('/').rsplit('/').next().map(str::to_owned);
+            if last(&url) != last(page) || url.query().is_none() {
+                let origin = self.client.redact(&url.origin().ascii_serialization());
+                return Err(Error::source(format!("the link to the next page points to another origin, {origin}"))
+                    .remedy("Credentials go only to the source's own. If that is the right address, put it in the source's url."));
+            }
+            let query = url.query().map(str::to_owned);
+            url = page.clone();
+            url.set_query(query.as_deref());
+        }
+        Ok(self.with_parameters(url))
+    }
+
+    /// Asks for JSON, unless `headers` has `accept`. Any reply but 2xx is a fault.
+    pub async fn get(&self, url: Url, headers: &[(&'static str, String)]) -> Result<Reply, Fault> {
+        self.start(url, headers).reply().await
+    }
+
+    pub(crate) fn start(&self, url: Url, headers: &[(&'static str, String)]) -> Pending {
+        let mut request = Request::get(url).retry(self.retry.clone());
+        if !headers.iter().any(|(name, _)| *name == "accept") {
+            request = request.header("accept", "application/json");
+        }
+        let request =
+            headers.iter().fold(request, |request, (name, value)| request.header(name, value));
+        let service = self.clone();
+        Pending(AbortOnDropHandle::new(tokio::spawn(async move {
+            let reply = service.client.send(request).await?;
+            if let Some(date) = reply.date() {
+                *service.shared.clock.lock().unwrap_or_else(PoisonError::into_inner) =
+                    Some((Instant::now(), date));
+            }
+            if reply.status.is_success() {
+                return Ok(reply);
+            }
+            let mut fault = Fault::from_reply(&reply);
+            service.profile().advise(&mut fault);
+            Err(fault)
+        })))
+    }
+
+    /// The headers of a query's requests. Version 4 is asked for large numbers as text, which keeps their digits.
+    pub(crate) fn headers(query: &Query) -> Vec<(&'static str, String)> {
+        let exact = ("accept", "application/json;IEEE754Compatible=true".to_owned());
+        query
+            .headers
+            .iter()
+            .cloned()
+            .chain((query.version == Version::V4).then_some(exact))
+            .collect()
+    }
+
+    /// The server's time, never later than it truly is; this machine's if the server tells none.
+    pub async fn now(&self) -> Result<DateTime<Utc>> {
+        let known = || {
+            let reading = *self.shared.clock.lock().unwrap_or_else(PoisonError::into_inner);
+            reading.filter(|(at, _)| at.elapsed() < FRESH_FOR).map(|(at, time)| time + at.elapsed())
+        };
+        let _alone = self.shared.asking_time.lock().await;
+        if known().is_none() {
+            match self.get(self.url_of("", &[]), &[]).await {
+                Err(fault) if fault.status.is_none() => return Err(fault.error),
+                _ => {}
+            }
+        }
+        Ok(known().unwrap_or_else(|| {
+            *self.shared.clock.lock().unwrap_or_else(PoisonError::into_inner) =
+                Some((Instant::now(), Utc::now()));
+            Utc::now()
+        }))
+    }
+
+    /// The number of records, if the server can tell.
+    pub async fn count(&self, query: &Query) -> Result<Option<u64>> {
+        let accept = [("accept", "text/plain, */*".to_owned())];
+        match self
+            .with_retries(self.retry.count.min(1))
+            .get(self.url(&query.counting()), &accept)
+            .await
+        {
+            Ok(reply) => {
+                let text = String::from_utf8_lossy(&reply.body[..reply.body.len().min(32)]);
+                Ok(text.trim_matches(['\u{feff}', '"', ' ', '\r', '\n']).parse().ok())
+            }
+            Err(fault) if fault.status.is_some() && fault.error.kind != ErrorKind::Unavailable => {
+                Ok(None)
+            }
+            Err(fault) => Err(fault.error),
+        }
+    }
+
+    /// The whole service's metadata, fetched once for all who ask at about the same time.
+    pub async fn metadata(&self, refresh: bool) -> Result<Arc<Metadata>> {
+        let mut shared = self.shared.metadata.lock().await;
+        if let Some((_, metadata)) =
+            shared.as_ref().filter(|(at, _)| !refresh && at.elapsed() < FRESH_FOR)
+        {
+            return Ok(metadata.clone());
+        }
+        let metadata = self.fetch_metadata("$metadata", refresh).await;
+        let metadata = Arc::new(metadata.map_err(|fault| fault.error.within("reading $metadata"))?);
+        *shared = Some((Instant::now(), metadata.clone()));
+        Ok(metadata)
+    }
+
+    /// Metadata of one set alone, where that saves fetching the whole and the server has it.
+    pub(crate) async fn metadata_of(&self, set: &str, refresh: bool) -> Result<Option<Metadata>> {
+        let has_whole = self
+            .shared
+            .metadata
+            .lock()
+            .await
+            .as_ref()
+            .is_some_and(|(at, _)| at.elapsed() < FRESH_FOR);
+        let is_name = set.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
+        if has_whole || !is_name || !self.profile().describes_single_sets() {
+            return Ok(None);
+        }
+        match self.fetch_metadata(&format!("{set}/$metadata"), refresh).await {
+            Ok(metadata) => Ok(metadata.set(set).is_some().then_some(metadata)),
+            Err(fault) if fault.is_denial() || fault.error.kind == ErrorKind::Source => Ok(None),
+            Err(fault) => Err(fault.error),
+        }
+    }
+
+    async fn fetch_metadata(&self, path: &str, refresh: bool) -> Result<Metadata, Fault> {
+        let url = self.url_of(path, &[]);
+        let (cache, key) = (self.client.cache(), url.path().to_owned());
+        let kept = self
+            .shared
+            .keep_metadata
+            .filter(|_| !refresh)
+            .and_then(|time| cache.get_bytes(&key, time));
+        if let Some(metadata) = kept.and_then(|document| Metadata::parse(&document).ok()) {
+            return Ok(metadata);
+        }
+        let reply = self.get(url, &[("accept", "application/xml".to_owned())]).await?;
+        if reply.is_html() {
+            return Err(reply.error().into());
+        }
+        let metadata = Metadata::parse(&reply.body)?;
+        if self.shared.keep_metadata.is_some() {
+            cache.put_bytes(&key, &reply.body);
+        }
+        Ok(metadata)
+    }
+}
+
+fn append<'a>(url: &mut Url, options: impl Iterator<Item = &'a (String, String)>) {
+    let added = options.map(|(name, value)| format!("{}={}", encoded(name), encoded(value)));
+    let query: Vec<_> = url.query().map(str::to_owned).into_iter().chain(added).collect();
+    url.set_query((!query.is_empty()).then(|| query.join("&")).as_deref());
+}
+
+fn is_transient(reply: &Reply, profile: &dyn Profile) -> bool {
+    let status = reply.status.as_u16();
+    let body = reply.body.trim_ascii();
+    match status {
+        200 => body.starts_with(b"{") && !body.ends_with(b"}"),
+        501 => false,
+        500.. => !profile.lost_query(status, &String::from_utf8_lossy(body)),
+        _ => reply.is_busy(),
+    }
+}
