@@ -29,6 +29,7 @@ pub fn change(store: &Store, clock: Clock, name: &str, changes: &Changes) -> Res
             now: (clock.now.timestamp() - i64::from(changes.late)) * 1000,
             random: changes.seed.map_or_else(Random::unseeded, Random::seeded),
             rows: table.rows.clone(),
+            numbered: (table.rows.len() + table.audit.len()) as i64,
             edits: Vec::new(),
         };
         let mut keys: Vec<_> = table.rows.keys().cloned().collect();
@@ -53,6 +54,8 @@ struct Editor<'a> {
     now: i64,
     random: Random,
     rows: BTreeMap<Key, Row>,
+    /// The rows that the set has ever had, so that a new key is never a deleted one.
+    numbered: i64,
     edits: Vec<Edit>,
 }
 
@@ -109,7 +112,8 @@ impl Editor<'_> {
             return self.add_slice(model, start, end);
         }
         let set = self.set;
-        let numbers = self.rows.len() as i64 + 1..;
+        self.numbered += 1;
+        let numbers = self.numbered..;
         let mut rows = numbers
             .take(1000)
             .map(|n| seed::generated(set, n, &mut self.random, &self.clock, self.now));

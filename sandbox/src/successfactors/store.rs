@@ -251,8 +251,8 @@ fn read_metadata(path: &Path) -> Result<(Schema, String)> {
         _ => file.read_to_string(&mut text),
     });
     read.map_err(|error| unusable(error.to_string()))?;
-    let schema =
-        metadata::read(&text).ok_or_else(|| unusable("it declares no entity set".into()))?;
+    let schema = metadata::read(&text)
+        .ok_or_else(|| unusable("it is not OData V2 metadata with an entity set".into()))?;
     Ok((schema, text))
 }
 

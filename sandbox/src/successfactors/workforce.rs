@@ -169,6 +169,7 @@ impl Person {
             ("username", &id),
             ("personIdExternal", &format!("{number:06}")),
             ("status", self.status()),
+            ("emplStatus", if self.status() == "f" { "8452" } else { "8451" }),
             ("firstName", first),
             ("lastName", last),
             ("displayName", &format!("{first} {last}")),
@@ -190,6 +191,8 @@ impl Person {
         facts.extend([
             ("managerId", manager.clone()),
             ("managerKey", manager),
+            ("standardHours", Value::Number("40".into())),
+            ("workingDaysPerWeek", Value::Number("5".into())),
             // Beyond what a double holds exactly.
             ("personId", Value::Integer((1 << 53) + i64::from(number))),
             ("hireDate", Value::Moment(self.hired)),

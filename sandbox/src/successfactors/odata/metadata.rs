@@ -8,7 +8,7 @@ use super::xml::Element;
 
 /// `None` unless it is V2 metadata with at least one entity set.
 pub fn read(xml: &str) -> Option<Schema> {
-    let document = Element::parse(xml)?;
+    let document = Element::parse(xml).filter(|root| root.attribute("Version") == Some("1.0"))?;
     let schemas: Vec<_> = document.find("DataServices")?.all("Schema").collect();
     let by_name = |kind| -> HashMap<_, _> {
         let elements = schemas.iter().flat_map(|schema| schema.all(kind));
