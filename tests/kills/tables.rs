@@ -137,6 +137,7 @@ scenarios! {
         sync: &[MERGE, BY_TWIN_JOIN, SMALL_PAGES, SMALL_FILES],
         ..LINES
     };
+    merge_twin_join_capped: Scenario { sync: &[MERGE, BY_TWIN_JOIN, "maxRowsPerSync: 12"], ..LINES };
     merge_cdpos: Scenario {
         sync: &[MERGE, "incrementalType: CDPOS", SMALL_PAGES, FORGET],
         changes: &[("VBAK", true), ("VBAP", true), ("VBAP", true)],
