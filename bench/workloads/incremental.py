@@ -59,11 +59,10 @@ def loaded(bench: Bench, server: Server, table: str, transaction: str) -> Projec
 
 
 def idle(bench: Bench, server: Server, transaction: str) -> Figure:
-    def milliseconds(table: str) -> float:
-        project = loaded(bench, server, table, transaction)
-        return best(project.sync(expected_rows=0) for _ in range(IDLE_RUNS)).wall * 1000
-
-    small, large = milliseconds(SMALL), milliseconds(LARGE)
+    projects = [loaded(bench, server, table, transaction) for table in (SMALL, LARGE)]
+    # In turns, so that other work on the machine disturbs both alike.
+    rounds = [[project.sync(expected_rows=0) for project in projects] for _ in range(IDLE_RUNS)]
+    small, large = (best(runs).wall * 1000 for runs in zip(*rounds, strict=True))
     name = f"{transaction} with nothing new, on ten times the rows"
     return at_most(name, large / small, 1.5, note=f"{small:.0f} ms, {large:.0f} ms")
 
