@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use adapter_api::config::{SourceConfig, SourceType, SyncConfig};
 use adapter_api::{Adapter, Context, Result};
-pub use adapter_http::clear_refused_logon;
+pub use adapter_http::{Traffic, clear_refused_logon, traffic};
 
 /// Checks what can be checked without a connection or a secret.
 pub fn validate(sync: &SyncConfig, source: &SourceConfig) -> Result<()> {

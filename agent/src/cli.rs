@@ -5,8 +5,8 @@ use std::path::PathBuf;
 use clap::{Args, Parser, Subcommand};
 
 use crate::commands::{
-    check, discover, init, plan, preview, resume, review, sandbox, schema, secret, serve, show,
-    status, sync, verify,
+    check, discover, init, pause, plan, preview, resume, review, sandbox, schema, secret, serve,
+    show, status, sync, verify,
 };
 
 const EPILOGUE: &str = "\
@@ -55,6 +55,7 @@ pub enum Command {
     Status(status::Args),
     Verify(verify::Args),
     Review(review::Args),
+    Pause(pause::Args),
     Resume(resume::Args),
     Secret(secret::Args),
     Sandbox(Box<sandbox::Args>),

@@ -5,6 +5,7 @@ mod cli;
 mod commands;
 mod files;
 mod history;
+mod pauses;
 mod project;
 mod run;
 mod schedule;
@@ -19,7 +20,11 @@ use clap::Parser;
 
 fn main() -> ExitCode {
     let cli = cli::Cli::parse();
-    terminal::start_logging(cli.global.verbose);
+    let server = match &cli.command {
+        cli::Command::Serve(args) => Some(args.log_format(&cli.global)),
+        _ => None,
+    };
+    terminal::start_logging(cli.global.verbose, server);
     let code = commands::run(cli.command, &cli.global).unwrap_or_else(|error| {
         terminal::error(&error);
         error.kind.exit_code()

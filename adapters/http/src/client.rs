@@ -59,6 +59,7 @@ pub struct Client {
 }
 
 struct Shared {
+    source: String,
     base: Url,
     transport: Transport,
     proof: Proof,
@@ -120,6 +121,7 @@ impl Client {
         let cache = file_name(&[&logon, &context.name, service, &text(&config.language)]);
         let locks = context.state_dir.join("requests").join(file_name(&[&system]));
         let shared = Shared {
+            source: context.name.clone(),
             transport: Transport::new(config, context, tls, redactor)?,
             gate: Gate::new(locks.join(format!("logon-{logon}"))),
             slots: Slots::new(locks, limit),
@@ -359,6 +361,7 @@ impl Client {
 
     /// Bodies and header values are never logged, but for the text of an error reply under `debugLogging`.
     fn log(&self, request: &Request, outcome: Result<&Reply, &Failure>, started: Instant) {
+        crate::traffic::count(&self.shared.source, outcome.ok(), started.elapsed());
         if !self.trace && !tracing::enabled!(tracing::Level::DEBUG) {
             return;
         }

@@ -21,6 +21,7 @@ mod state;
 mod tests;
 mod tls;
 mod token;
+mod traffic;
 mod transport;
 
 pub use cache::Cache;
@@ -31,4 +32,5 @@ pub use request::Request;
 pub use reqwest::{Method, StatusCode};
 pub use retry::Retry;
 pub use token::Grant;
+pub use traffic::{Traffic, traffic};
 pub use url::Url;

@@ -121,7 +121,7 @@ async fn online(
 ) -> Finding {
     let name = sync.dataset_name(part.table.as_deref());
     let plan = async { engine::plan(runner.job(sync, part, cancel)?, Start::default()).await };
-    match runner.in_turn(sync, plan).await.map(|plan| plan.description) {
+    match runner.in_turn(sync, cancel, plan).await.map(|plan| plan.description) {
         Ok(it) => {
             let columns = terminal::count(it.columns.len() as u64, "column");
             let detail = format!("{}, {columns}, {}", it.object, it.transaction);

@@ -3,6 +3,7 @@
 pub mod check;
 pub mod discover;
 pub mod init;
+pub mod pause;
 pub mod plan;
 pub mod preview;
 pub mod resume;
@@ -46,6 +47,7 @@ pub fn run(command: Command, global: &Global) -> Result<u8> {
         Command::Show(args) => drive(stop, until_cancelled(stop, show::run(args, global))),
         Command::Status(args) => drive(stop, until_cancelled(stop, status::run(args, global))),
         Command::Init(args) => init::run(args, global),
+        Command::Pause(args) => pause::run(args, global),
         Command::Resume(args) => resume::run(args, global),
         Command::Secret(args) => secret::run(args, global),
         Command::Schema(args) => schema::run(args, global),

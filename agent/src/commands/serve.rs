@@ -8,12 +8,12 @@ use tokio_util::sync::CancellationToken;
 
 use crate::cli::Global;
 use crate::serve::{self, Daemon, Limits, Listener, Server};
-use crate::terminal;
+use crate::terminal::{self, LogFormat};
 
 /// Run schedules and streams, and serve webhooks, the API, metrics and the console
 ///
 /// Changed YAML is picked up without a restart. Callers send the token in AGENT_API_TOKEN, or else
-/// the one that the first start writes to .agent/api-token. With --json the log is JSON too.
+/// the one that the first start writes to .agent/api-token.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  agent serve\n  \
     agent serve --listen 0.0.0.0:8443 --tls-cert chain.pem --tls-key key.pem")]
@@ -30,8 +30,17 @@ pub struct Args {
     /// How long runs may go on after a signal, before they stop at their last commit
     #[arg(long, value_name = "TIME", default_value = "20s")]
     drain_timeout: Span,
+    /// The form of the log on stderr [default: json with --json, else text]
+    #[arg(long, value_name = "FORMAT", env = "AGENT_LOG_FORMAT", ignore_case = true)]
+    log_format: Option<LogFormat>,
     #[command(flatten)]
     limits: Limits,
+}
+
+impl Args {
+    pub fn log_format(&self, global: &Global) -> LogFormat {
+        self.log_format.unwrap_or(if global.json { LogFormat::Json } else { LogFormat::Text })
+    }
 }
 
 pub async fn run(args: Args, global: &Global, stop: &CancellationToken) -> Result<u8> {
@@ -43,7 +52,7 @@ pub async fn run(args: Args, global: &Global, stop: &CancellationToken) -> Resul
     if tls.is_none() && !address.ip().is_loopback() {
         tracing::warn!("{address} is plain HTTP, so the token crosses the network unencrypted");
     }
-    let server = Server::new(project, listener, args.limits, stop)?;
+    let server = Server::new(project, listener, args.limits, stop).await?;
     announce(&server.daemon, address, tls.is_some(), global);
     server.run(args.drain_timeout.0).await;
     Ok(0)

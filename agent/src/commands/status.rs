@@ -7,7 +7,9 @@ use serde_json::json;
 
 use crate::cli::Global;
 use crate::history::{Entry, History};
+use crate::pauses::{Pause, Pauses};
 use crate::project::{SyncDef, SyncFile};
+use crate::schedule::next_run;
 use crate::secrets::redact;
 use crate::terminal;
 
@@ -31,8 +33,9 @@ pub struct Status {
     sync: String,
     table: Option<String>,
     dataset: Option<String>,
-    /// The last run's status, or `never_run`, `disabled` or `stale`.
+    /// The last run's status, or `never_run`, `disabled`, `paused` or `stale`.
     status: String,
+    paused: Option<Pause>,
     stale: bool,
     error: Option<String>,
     last_run: Option<Entry>,
@@ -46,9 +49,10 @@ pub struct Status {
 pub async fn run(args: Args, global: &Global) -> Result<u8> {
     let project = global.load_project(&args.paths)?;
     let history = History::existing(&project.state_dir())?;
+    let pauses = Pauses::read(&project.state_dir())?;
     let mut all = Vec::new();
     for file in project.syncs(&args.paths)? {
-        all.extend(of_sync(&file, history.as_ref()).await?);
+        all.extend(of_sync(&file, history.as_ref(), &pauses).await?);
     }
     if global.json {
         all.iter().for_each(|status| terminal::json(&json!(status)));
@@ -59,12 +63,15 @@ pub async fn run(args: Args, global: &Global) -> Result<u8> {
             terminal::result(terminal::one_line(&format!("{}: {error}", status.name())));
         }
     }
-    let is_unwell = |status: &Status| status.stale || status.status == "failed";
-    Ok(u8::from(args.check && all.iter().any(is_unwell)))
+    Ok(u8::from(args.check && all.iter().any(Status::is_unwell)))
 }
 
 /// One status for each dataset of the sync's last run.
-pub async fn of_sync(file: &SyncFile, history: Option<&History>) -> Result<Vec<Status>> {
+async fn of_sync(
+    file: &SyncFile,
+    history: Option<&History>,
+    pauses: &Pauses,
+) -> Result<Vec<Status>> {
     let sync = match &file.loaded {
         Ok(sync) => sync,
         Err(error) => {
@@ -73,18 +80,25 @@ pub async fn of_sync(file: &SyncFile, history: Option<&History>) -> Result<Vec<S
             return Ok(vec![Status { sync, status, error, ..Status::default() }]);
         }
     };
-    let entries = history.map_or(Ok(Vec::new()), |history| history.last_run(&sync.name))?;
-    let mut datasets: Vec<_> = entries.into_iter().map(|it| (it.table.clone(), Some(it))).collect();
+    let standing =
+        history.map(|history| history.standing(&sync.name)).transpose()?.unwrap_or_default();
+    let last = standing.runs.first();
+    let entries = history.zip(last).map(|(history, run)| history.entries(run)).transpose()?;
+    let mut datasets: Vec<_> =
+        entries.into_iter().flatten().map(|it| (it.table.clone(), Some(it))).collect();
     if datasets.is_empty() {
-        datasets.extend(sync.stored_tables().into_iter().map(|table| (table, None)));
+        let tables = Some(sync.stored_tables()).filter(|tables| !tables.is_empty());
+        let tables = tables.unwrap_or(vec![None]).into_iter();
+        datasets.extend(tables.map(|table| (table.clone(), last.map(|run| run.as_entry(table)))));
     }
-    if datasets.is_empty() {
-        datasets.push((None, None));
-    }
+    let paused = pauses.of(sync);
+    let next_run = next_run(sync, &standing, Utc::now()).filter(|_| paused.is_none());
     let mut all = Vec::new();
     for (table, last_run) in datasets {
         let success = history.map(|history| history.last_success(&sync.name, table.as_deref()));
-        all.push(of_dataset(sync, table, last_run, success.transpose()?.flatten()).await);
+        let status =
+            of_dataset(sync, table, last_run, success.transpose()?.flatten(), paused).await;
+        all.push(Status { next_run, ..status });
     }
     Ok(all)
 }
@@ -94,36 +108,34 @@ async fn of_dataset(
     table: Option<String>,
     last_run: Option<Entry>,
     last_success: Option<DateTime<Utc>>,
+    paused: Option<&Pause>,
 ) -> Status {
-    let now = Utc::now();
     let inspected = async { engine::inspect(sync.location(table.as_deref())?, 0).await }.await;
     let unreadable = inspected.as_ref().err().map(ToString::to_string);
     let stored = inspected.ok().flatten();
     let held_deletes = stored.as_ref().map_or(0, |stored| stored.held_deletes);
     let last_status = last_run.as_ref().map_or("never_run", |run| &run.status);
-    let limit = sync.config.stale_after.filter(|_| sync.is_enabled() && last_status != "skipped");
-    let stale = limit.is_some_and(|limit| last_success.is_none_or(|time| time + limit.0 < now));
+    let stale = last_status != "skipped" && sync.is_stale(last_success);
     let status = match last_status {
         _ if !sync.is_enabled() => "disabled",
         _ if unreadable.is_some() => "failed",
+        _ if paused.is_some() && last_status != "running" => "paused",
         "ok" | "pending_review" if stale => "stale",
         "ok" | "pending_review" if held_deletes > 0 => "pending_review",
         "pending_review" => "ok",
         other => other,
     };
-    let next_run = sync.schedule.as_ref().filter(|_| sync.is_enabled()).and_then(|schedule| {
-        last_run.as_ref().map_or(Some(now), |run| schedule.next_after(run.started))
-    });
     Status {
         sync: sync.name.clone(),
         dataset: Some(sync.dataset_folder(table.as_deref()).display().to_string()),
         table,
         status: status.into(),
+        paused: paused.cloned(),
         stale,
         error: unreadable.or_else(|| last_run.as_ref()?.error.clone()),
         last_run,
         last_success,
-        next_run: next_run.map(|next| next.max(now)),
+        next_run: None,
         total_rows: stored.as_ref().map(|stored| stored.total_rows),
         held_deletes,
         cursor: stored.and_then(|stored| stored.cursor),
@@ -131,6 +143,11 @@ async fn of_dataset(
 }
 
 impl Status {
+    fn is_unwell(&self) -> bool {
+        let failed = self.last_run.as_ref().is_some_and(|run| run.status == "failed");
+        self.stale || self.status == "failed" || self.status == "paused" && failed
+    }
+
     fn name(&self) -> String {
         self.table.iter().fold(self.sync.clone(), |sync, table| format!("{sync}/{table}"))
     }

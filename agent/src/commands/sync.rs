@@ -7,7 +7,7 @@ use futures::future::join_all;
 use tokio_util::sync::CancellationToken;
 
 use crate::cli::Global;
-use crate::run::{Ending, Observer, Report, Runner};
+use crate::run::{Ending, Observer, Report, Runner, Task};
 use crate::terminal::{self, Watch, count};
 
 /// Copy what is new in the source into each sync's dataset
@@ -44,10 +44,10 @@ impl From<StartArgs> for Start {
 pub async fn run(args: Args, global: &Global, cancel: &CancellationToken) -> Result<u8> {
     let runner = Runner::new(global.load_project(&args.paths)?);
     let files = runner.project.syncs(&args.paths)?;
-    let start = args.start.into();
+    let task = Task::Sync(args.start.into());
     let printer = Printer { json: global.json, watch: Watch::new(global.quiet) };
     let runs = files.iter().map(async |file| match &file.loaded {
-        Ok(sync) => runner.sync(sync, &start, cancel, &printer).await,
+        Ok(sync) => runner.run(sync, &task, cancel, &printer).await,
         Err(error) => {
             let report = Report::broken(&file.name, error.clone());
             printer.ended(&report);

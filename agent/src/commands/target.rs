@@ -26,7 +26,7 @@ pub struct TargetArgs {
 
 pub struct Target<'a> {
     pub sync: Arc<SyncDef>,
-    runner: Runner,
+    pub runner: Runner,
     entity: Option<String>,
     global: &'a Global,
 }

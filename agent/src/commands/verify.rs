@@ -29,7 +29,7 @@ pub async fn run(args: Args, global: &Global, cancel: &CancellationToken) -> Res
     let verify = async |job: Job| {
         let name = job.name.clone();
         watch.add(&name, job.progress.clone());
-        let found = watch.during(engine::verify(job, args.repair)).await;
+        let found = watch.during(target.runner.verify(&target.sync, job, args.repair)).await;
         watch.remove(&name);
         Ok(answer(&name, &found?))
     };

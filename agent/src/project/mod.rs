@@ -11,6 +11,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::Duration;
 
 use adapter_api::{Error, Result, did_you_mean};
 
@@ -31,6 +32,7 @@ const MAX_FOLDER_DEPTH: usize = 8;
 pub struct Project {
     pub root: PathBuf,
     dataset_root: PathBuf,
+    pub history_retention: Duration,
     defaults: Option<Node>,
     sources: BTreeMap<String, SourceFile>,
 }
@@ -69,8 +71,9 @@ impl Project {
                 .remedy("Run `agent init` to make a project."));
         }
         let root = files::resolved(root);
-        let (dataset_root, defaults) = settings::load(&root)?;
-        let mut project = Self { root, dataset_root, defaults, sources: BTreeMap::new() };
+        let (dataset_root, history_retention, defaults) = settings::load(&root)?;
+        let mut project =
+            Self { root, dataset_root, history_retention, defaults, sources: BTreeMap::new() };
         project.sources = source::load_all(&project)?;
         Ok(project)
     }

@@ -1,8 +1,9 @@
 //! `agent.yaml`, and where datasets go.
 
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
-use adapter_api::config::SyncConfig;
+use adapter_api::config::{Span, SyncConfig};
 use adapter_api::{Error, Result};
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -12,8 +13,10 @@ use super::{SOURCES, STATE, SYNCS};
 use crate::files;
 use crate::yaml::Node;
 
-/// Keys that would make every sync the same sync, or reload all of them on each run.
-const NEVER_DEFAULT: &[&str] = &["dataset", "obj", "entity", "entities", "resetIncrementalState"];
+/// Keys that would make every sync the same sync or a stream, or reload all of them on each run.
+const NEVER_DEFAULT: &[&str] =
+    &["dataset", "obj", "entity", "entities", "pollInterval", "resetIncrementalState"];
+const HISTORY_RETENTION: Duration = Duration::from_secs(90 * 24 * 3600);
 
 /// Settings for the whole project.
 #[derive(Deserialize, JsonSchema)]
@@ -21,14 +24,16 @@ const NEVER_DEFAULT: &[&str] = &["dataset", "obj", "entity", "entities", "resetI
 pub struct Settings {
     /// The folder that holds the datasets. Default: `datasets`.
     dataset_root: Option<String>,
+    /// How long runs and their logs are kept. Default: 90d.
+    history_retention: Option<Span>,
     /// Sync keys, each for the syncs that it applies to and that do not set it.
     defaults: Option<SyncConfig>,
 }
 
-/// The datasets' root, and the defaults for syncs.
-pub(super) fn load(root: &Path) -> Result<(PathBuf, Option<Node>)> {
+/// The datasets' root, the history's retention, and the defaults for syncs.
+pub(super) fn load(root: &Path) -> Result<(PathBuf, Duration, Option<Node>)> {
     let file = ["agent.yaml", "agent.yml"].into_iter().find(|name| root.join(name).exists());
-    let Some(file) = file else { return Ok((root.join("datasets"), None)) };
+    let Some(file) = file else { return Ok((root.join("datasets"), HISTORY_RETENTION, None)) };
     let tree = Node::read(&root.join(file), file)?;
     let settings: Settings = tree.to()?;
     let defaults = settings.defaults.and(tree.get("defaults"));
@@ -38,7 +43,8 @@ pub(super) fn load(root: &Path) -> Result<(PathBuf, Option<Node>)> {
     }
     let datasets = folder(root, settings.dataset_root.as_deref().unwrap_or("datasets"))
         .map_err(|error| tree.locate(error.key("datasetRoot")))?;
-    Ok((datasets, defaults.cloned()))
+    let retention = settings.history_retention.map_or(HISTORY_RETENTION, |span| span.0);
+    Ok((datasets, retention, defaults.cloned()))
 }
 
 /// The local folder that a path or a `file://` URL names.

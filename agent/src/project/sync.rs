@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use adapter_api::config::{SourceType, SyncConfig};
 use adapter_api::{Error, ErrorKind, Result};
+use chrono::{DateTime, Utc};
 use engine::{FileSize, Location};
 
 use super::scope::{Kind, SYNC_KEYS};
@@ -38,6 +39,22 @@ pub struct SyncDef {
 impl SyncDef {
     pub fn is_enabled(&self) -> bool {
         self.config.enabled.is_none_or(|switch| switch.0)
+    }
+
+    /// Whether `serve` keeps it running.
+    pub fn is_stream(&self) -> bool {
+        self.schedule.is_none() && self.config.poll_interval.is_some()
+    }
+
+    /// Whether it says the same as another, of the same reading of its source.
+    pub fn is_same_as(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.source, &other.source) && self.tree == other.tree
+    }
+
+    /// Whether a success at this time is longer ago than `staleAfter` allows.
+    pub fn is_stale(&self, last_success: Option<DateTime<Utc>>) -> bool {
+        let limit = self.config.stale_after.filter(|_| self.is_enabled());
+        limit.is_some_and(|limit| last_success.is_none_or(|time| time + limit.0 < Utc::now()))
     }
 
     /// The name of the sync's dataset, or of the dataset of one of its entities.

@@ -1,32 +1,45 @@
 //! Runs syncs and records them. Prints nothing, so a command and a daemon can both use it.
 
 mod connection;
+mod one;
+mod record;
 mod report;
+mod stream;
 
 use std::collections::HashMap;
 use std::future::Future;
-use std::sync::{Arc, Mutex, PoisonError};
-use std::time::Instant;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
 
 use adapter_api::{Adapter, Error, ErrorKind, Result, Selection};
-use engine::{Job, Progress, Start};
-use futures::future::join_all;
+use engine::{Job, Outcome, Progress, Start, Verification};
 use tokio::sync::OnceCell;
 use tokio_util::sync::CancellationToken;
-use tracing::Instrument;
 
 pub use connection::{Connection, sandbox_error};
+pub use record::{RUN_LOG, Recorder, RunLogs};
 pub use report::{Ending, Report};
 
-use self::connection::Logon;
-use crate::history::History;
+use crate::history::{History, Trigger, Verdict};
 use crate::project::{Project, SyncDef};
-use crate::secrets::redact;
 
 /// Follows datasets as they start and end. One may end without having started.
 pub trait Observer: Sync {
     fn started(&self, name: &str, progress: Arc<Progress>);
+    /// A dataset is up to date: at the end of a sync, and after each poll of a stream.
+    fn current(&self, _name: &str, _outcome: &Outcome) {}
     fn ended(&self, report: &Report);
+    /// The run as a whole has ended.
+    fn concluded(&self, _verdict: &Verdict) {}
+    /// Whether a cancelled run is no longer wanted, as opposed to interrupted and still due.
+    fn is_withdrawn(&self) -> bool {
+        false
+    }
+}
+
+pub enum Task {
+    Sync(Start),
+    Stream,
 }
 
 pub struct Runner {
@@ -35,26 +48,18 @@ pub struct Runner {
     history: OnceCell<Arc<History>>,
 }
 
-/// One run of one sync.
-struct Run<'a> {
-    id: String,
-    sync: &'a SyncDef,
-    start: &'a Start,
-    observer: &'a dyn Observer,
-    connection: Arc<Connection>,
-    logon: Arc<Logon>,
-    /// Cancelled by the caller or by a refused logon.
-    cancel: CancellationToken,
-    history: Option<Arc<History>>,
-}
-
 impl Runner {
     pub fn new(project: Project) -> Self {
         Self { project: project.into(), connections: Mutex::default(), history: OnceCell::new() }
     }
 
+    /// For a later reading of the same project.
+    pub fn successor(&self, project: Project) -> Self {
+        Self { history: self.history.clone(), ..Self::new(project) }
+    }
+
     pub fn connection(&self, source: &Arc<crate::project::SourceDef>) -> Arc<Connection> {
-        let mut connections = self.connections.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut connections = held(&self.connections);
         let new = || Arc::new(Connection::new(self.project.clone(), source.clone()));
         connections.entry(source.name.clone()).or_insert_with(new).clone()
     }
@@ -68,10 +73,16 @@ impl Runner {
         self.connection(&sync.source).select(&sync.config).await.map_err(|error| sync.locate(error))
     }
 
-    /// Waits until the source has room for one more dataset, then does the work.
-    pub async fn in_turn<T>(&self, sync: &SyncDef, work: impl Future<Output = T>) -> T {
+    /// Waits until the source has room for one more dataset, then does the work. Once cancelled,
+    /// the work goes ahead of the queue, only to end at once.
+    pub async fn in_turn<T>(
+        &self,
+        sync: &SyncDef,
+        cancel: &CancellationToken,
+        work: impl Future<Output = T>,
+    ) -> T {
         let connection = self.connection(&sync.source);
-        let _slot = connection.slots.acquire().await;
+        let _slot = cancel.run_until_cancelled(connection.slots.acquire()).await;
         work.await
     }
 
@@ -88,139 +99,88 @@ impl Runner {
         })
     }
 
-    /// Runs a sync, its datasets side by side, and records each in the history.
-    pub async fn sync(
+    /// Runs a sync for a command.
+    pub async fn run(
         &self,
         sync: &SyncDef,
-        start: &Start,
+        task: &Task,
         cancel: &CancellationToken,
         observer: &dyn Observer,
     ) -> Vec<Report> {
-        let connection = self.connection(&sync.source);
-        let logon = connection.logon(sync.config.context.as_deref());
-        let (id, cancel) = (uuid::Uuid::new_v4().to_string(), cancel.child_token());
-        let mut run = Run { id, sync, start, observer, connection, logon, cancel, history: None };
-        let began = Instant::now();
-        if !sync.is_enabled() {
-            return vec![run.end(None, Ending::Skipped("`enabled` is false".into()), began)];
-        }
-        match self.history().await {
-            Ok(history) => run.history = Some(history),
-            // A newer format is refused. Mere damage should not keep data from being copied.
-            Err(error) if error.kind == ErrorKind::Config => {
-                return vec![run.end(None, Ending::Failed(error), began)];
+        let ending = if sync.is_enabled() {
+            let recorder = match self.begin(sync, Trigger::Cli).await {
+                // A newer format is refused. Mere damage should not keep data from being copied.
+                Err(error) if error.kind == ErrorKind::Storage => {
+                    tracing::warn!("{}: this run is not recorded: {error}", sync.name);
+                    Ok(Recorder::new(Trigger::Cli, None))
+                }
+                begun => begun,
+            };
+            match recorder {
+                Ok(recorder) => return self.execute(sync, task, recorder, cancel, observer).await,
+                Err(error) => Ending::Failed(error),
             }
-            Err(error) => tracing::warn!("{}: this run is not recorded: {error}", sync.name),
-        }
-        let stop_on_refusal = async {
-            run.logon.refused.cancelled().await;
-            run.cancel.cancel();
-            std::future::pending().await
+        } else {
+            Ending::Skipped("`enabled` is false".into())
         };
-        tokio::select! {
-            reports = self.all_datasets(&run) => reports,
-            never = stop_on_refusal => never,
-        }
+        let report = self.report(sync, None, ending, Duration::ZERO);
+        observer.ended(&report);
+        vec![report]
     }
 
-    async fn history(&self) -> Result<Arc<History>> {
+    /// Enters a run in the history, which fails as `Busy` while any process has one of this sync.
+    pub async fn begin(&self, sync: &SyncDef, trigger: Trigger) -> Result<Recorder> {
+        let (history, name) = (self.history().await?, sync.name.clone());
+        let retention = self.project.history_retention;
+        let id = move || history.begin(&name, trigger, retention).map(|id| (history, id));
+        Ok(Recorder::new(trigger, Some(blocking(id).await?)))
+    }
+
+    /// Carries out a run that has begun.
+    pub async fn execute(
+        &self,
+        sync: &SyncDef,
+        task: &Task,
+        recorder: Recorder,
+        cancel: &CancellationToken,
+        observer: &dyn Observer,
+    ) -> Vec<Report> {
+        let logon = self.connection(&sync.source).logon(sync.config.context.as_deref());
+        let cancel = cancel.child_token();
+        one::Run { runner: self, sync, task, observer, recorder, logon, cancel }.execute().await
+    }
+
+    /// Compares a dataset with its source, and keeps the result in the history.
+    pub async fn verify(&self, sync: &SyncDef, job: Job, repair: bool) -> Result<Verification> {
+        let table = job.name.split_once('/').map_or("", |(_, table)| table).to_owned();
+        let found = engine::verify(job, repair).await;
+        let name = sync.name.clone();
+        let history = self.history().await;
+        blocking(move || {
+            if let Err(error) = history.and_then(|history| history.verified(&name, &table, &found))
+            {
+                tracing::warn!("{name}: the result is not recorded: {error}");
+            }
+            found
+        })
+        .await
+    }
+
+    pub async fn history(&self) -> Result<Arc<History>> {
         let state_dir = self.project.state_dir();
         let open = || blocking(move || History::open(&state_dir).map(Arc::new));
         self.history.get_or_try_init(open).await.cloned()
     }
 
-    async fn all_datasets(&self, run: &Run<'_>) -> Vec<Report> {
-        let began = Instant::now();
-        let ending = match until_cancelled(&run.cancel, self.select(run.sync)).await {
-            Ok(parts) if parts.is_empty() => {
-                let error = Error::config("no entity is selected").key("entities");
-                run.failure(error)
-            }
-            Ok(parts) => {
-                let each = parts.iter().map(|part| self.in_turn(run.sync, self.dataset(run, part)));
-                return join_all(each).await;
-            }
-            Err(error) => run.failure(error),
-        };
-        let entry = run.record_start(None).await;
-        let report = run.end(None, ending, began);
-        run.record_end(entry, &report).await;
-        vec![report]
-    }
-
-    async fn dataset(&self, run: &Run<'_>, part: &Selection) -> Report {
-        let began = Instant::now();
-        let entry = run.record_start(part.table.clone()).await;
-        let synced = async {
-            if run.cancel.is_cancelled() || run.logon.refused.is_cancelled() {
-                return Err(Error::cancelled());
-            }
-            let job = self.job(run.sync, part, &run.cancel)?;
-            run.observer.started(&job.name, job.progress.clone());
-            let span = tracing::info_span!("sync", name = job.name);
-            engine::sync(job, run.start.clone()).instrument(span).await
-        };
-        let ending = match synced.await {
-            Ok(mut outcome) => {
-                outcome.warnings.iter_mut().for_each(|warning| *warning = redact(warning));
-                Ending::Done(outcome)
-            }
-            Err(error) if is_skipped(run.sync, part, &error).await => {
-                Ending::Skipped(error.to_string())
-            }
-            Err(error) => run.failure(error),
-        };
-        let report = run.end(part.table.clone(), ending, began);
-        run.record_end(entry, &report).await;
-        report
-    }
-}
-
-impl Run<'_> {
-    fn failure(&self, error: Error) -> Ending {
-        let error = self.sync.locate(error);
-        if error.kind == ErrorKind::Logon {
-            self.logon.error.get_or_init(|| error.clone());
-            self.logon.refused.cancel();
-        }
-        let cause = self.logon.error.get().filter(|_| error.kind == ErrorKind::Cancelled);
-        Ending::Failed(cause.cloned().unwrap_or(error))
-    }
-
-    fn end(&self, table: Option<String>, ending: Ending, began: Instant) -> Report {
-        let report = Report {
-            sync: self.sync.name.clone(),
-            dataset: Some(self.sync.dataset_folder(table.as_deref())),
-            table,
-            ending,
-            took: began.elapsed(),
-            sandbox: self.connection.is_sandbox(self.sync.config.context.as_deref()),
-        };
-        self.observer.ended(&report);
-        report
-    }
-
-    async fn record_start(&self, table: Option<String>) -> Option<i64> {
-        let (run, sync) = (self.id.clone(), self.sync.name.clone());
-        self.record(move |history| history.start(&run, &sync, table.as_deref())).await
-    }
-
-    async fn record_end(&self, entry: Option<i64>, report: &Report) -> Option<()> {
-        let (entry, status, rows, error) = (entry?, report.status(), report.rows(), report.error());
-        // The run that holds the dataset speaks for it, not the one that was turned away.
-        if matches!(&report.ending, Ending::Failed(error) if error.kind == ErrorKind::Busy) {
-            return self.record(move |history| history.forget(entry)).await;
-        }
-        self.record(move |history| history.end(entry, status, rows, error.as_deref())).await
-    }
-
-    async fn record<T: Send + 'static>(
+    fn report(
         &self,
-        write: impl FnOnce(&History) -> Result<T> + Send + 'static,
-    ) -> Option<T> {
-        let history = self.history.clone()?;
-        let warn = |error| tracing::warn!("{}: this run is not recorded: {error}", self.sync.name);
-        blocking(move || write(&history)).await.map_err(warn).ok()
+        sync: &SyncDef,
+        table: Option<String>,
+        ending: Ending,
+        took: Duration,
+    ) -> Report {
+        let (dataset, sandbox) = (sync.dataset_folder(table.as_deref()), self.is_sandbox(sync));
+        Report { sync: sync.name.clone(), dataset: Some(dataset), table, ending, took, sandbox }
     }
 }
 
@@ -242,8 +202,13 @@ pub async fn until_cancelled<T>(
     cancel.run_until_cancelled(work).await.unwrap_or_else(|| Err(Error::cancelled()))
 }
 
-async fn blocking<T: Send + 'static>(
+pub async fn blocking<T: Send + 'static>(
     work: impl FnOnce() -> Result<T> + Send + 'static,
 ) -> Result<T> {
     tokio::task::spawn_blocking(work).await.map_err(|error| Error::storage(error.to_string()))?
+}
+
+/// What a mutex guards here stays whole if a holder panics.
+pub fn held<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -1,19 +1,27 @@
 //! What the scheduler and every handler share.
 
+use std::path::Path;
 use std::sync::Arc;
 
-use adapter_api::did_you_mean;
+use adapter_api::{Result, did_you_mean};
 use tokio::sync::{Mutex, Semaphore, watch};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 use super::http::{ApiError, ApiResult, Auth, Limits};
+use super::metrics::Counters;
 use super::reload::Loaded;
+use super::runs::Runs;
+use crate::history::History;
 use crate::project::{SyncDef, SyncFile};
+use crate::run::blocking;
 
 pub struct Daemon {
     pub auth: Auth,
     pub limits: Limits,
+    pub counters: Counters,
+    pub(super) runs: Runs,
+    history: Arc<History>,
     /// The process does not exit before these have ended.
     pub tasks: TaskTracker,
     /// Cancelled by the signal: nothing new begins.
@@ -26,10 +34,19 @@ pub struct Daemon {
 }
 
 impl Daemon {
-    pub(super) fn new(loaded: Loaded, auth: Auth, limits: Limits, stop: CancellationToken) -> Self {
+    pub(super) fn new(
+        loaded: Loaded,
+        history: Arc<History>,
+        auth: Auth,
+        limits: Limits,
+        stop: CancellationToken,
+    ) -> Self {
         Self {
             auth,
             limits,
+            counters: Counters::default(),
+            runs: Runs::default(),
+            history,
             tasks: TaskTracker::new(),
             stopping: stop,
             cancel: CancellationToken::new(),
@@ -50,7 +67,17 @@ impl Daemon {
         let last = self.loaded();
         if let Ok(Some(loaded)) = tokio::task::spawn_blocking(move || last.again()).await {
             self.loaded.send_replace(Arc::new(loaded));
+            self.runs.changed.notify_one();
         }
+    }
+
+    /// Works, off the runtime, on the history and the folder that holds the pauses.
+    pub(super) async fn with_state<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&History, &Path) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let (history, folder) = (self.history.clone(), self.loaded().runner.project.state_dir());
+        blocking(move || work(&history, &folder)).await
     }
 }
 

@@ -3,11 +3,15 @@
 mod api;
 mod daemon;
 mod http;
+mod metrics;
+mod on_failure;
 mod reload;
+mod runs;
+mod scheduler;
 
 use std::fs::{self, File, TryLockError};
 use std::path::Path;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 use std::time::Duration;
 
 use adapter_api::{Error, ErrorKind, Result};
@@ -15,13 +19,14 @@ use axum::Router;
 use tokio_util::sync::CancellationToken;
 
 pub use daemon::Daemon;
-pub use http::{Limits, Listener};
+pub use http::{Limits, Listener, Time};
 
 use self::http::{Auth, Routes};
 use self::reload::Loaded;
 use crate::files;
+use crate::pauses::Pauses;
 use crate::project::Project;
-use crate::run::Runner;
+use crate::run::{Runner, held};
 
 fn mount(daemon: &Arc<Daemon>) -> Result<Router> {
     let mut routes = Routes::default();
@@ -37,15 +42,18 @@ pub struct Server {
 }
 
 impl Server {
-    pub fn new(
+    pub async fn new(
         project: Project,
         listener: Listener,
         limits: Limits,
         stop: &CancellationToken,
     ) -> Result<Self> {
         let auth = Auth::new(&project.state_dir(), listener.address.port(), listener.is_secure())?;
-        let loaded = Loaded::first(Runner::new(project))?;
-        let daemon = Arc::new(Daemon::new(loaded, auth, limits, stop.clone()));
+        Pauses::read(&project.state_dir())?;
+        let runner = Runner::new(project);
+        let history = runner.history().await?;
+        let daemon =
+            Arc::new(Daemon::new(Loaded::first(runner)?, history, auth, limits, stop.clone()));
         Ok(Self { router: mount(&daemon)?, daemon, listener })
     }
 
@@ -55,6 +63,7 @@ impl Server {
         tokio::join!(
             self.listener.serve(self.router, daemon.clone()),
             daemon.stopping.run_until_cancelled(reload::watch(&daemon)),
+            scheduler::run(&daemon),
         );
         daemon.tasks.close();
         if tokio::time::timeout(drain, daemon.tasks.wait()).await.is_err() {
@@ -77,8 +86,4 @@ pub fn claim(state_dir: &Path) -> Result<File> {
                 .remedy("Stop it first; it picks up changed files without a restart."))
         }
     }
-}
-
-fn held<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

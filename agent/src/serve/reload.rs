@@ -40,14 +40,25 @@ struct Stamps {
 impl Loaded {
     pub fn first(runner: Runner) -> Result<Self> {
         let stamps = Stamps::of(&runner.project);
-        Self::with(Arc::new(runner), stamps)
+        Self::with(Arc::new(runner), stamps, None)
     }
 
-    fn with(runner: Arc<Runner>, stamps: Stamps) -> Result<Self> {
+    fn with(runner: Arc<Runner>, stamps: Stamps, last: Option<&Self>) -> Result<Self> {
         let mut syncs = BTreeMap::new();
-        for file in runner.project.syncs(&[])? {
-            if let Err(error) = &file.loaded {
-                tracing::warn!("{} does not run until it is mended: {error}", file.name);
+        for mut file in runner.project.syncs(&[])? {
+            match (
+                &mut file.loaded,
+                last.and_then(|last| last.syncs.get(&file.name)).map(|it| &it.loaded),
+            ) {
+                // A stream goes on for as long as its definition is the same `Arc`.
+                (Ok(sync), Some(Ok(earlier))) if sync.is_same_as(earlier) => {
+                    *sync = earlier.clone()
+                }
+                (Err(error), Some(Err(earlier))) if error.message == earlier.message => {}
+                (Err(error), _) => {
+                    tracing::warn!("{} does not run until it is mended: {error}", file.name)
+                }
+                (Ok(_), _) => {}
             }
             syncs.entry(file.name.clone()).or_insert(file);
         }
@@ -60,9 +71,10 @@ impl Loaded {
         let runner = if stamps.sources == self.stamps.sources && self.error.is_none() {
             Ok(self.runner.clone())
         } else {
-            Project::load(&self.runner.project.root).map(|project| Arc::new(Runner::new(project)))
+            Project::load(&self.runner.project.root)
+                .map(|project| Arc::new(self.runner.successor(project)))
         };
-        Some(match runner.and_then(|runner| Self::with(runner, stamps)) {
+        Some(match runner.and_then(|runner| Self::with(runner, stamps, Some(self))) {
             Ok(loaded) => {
                 tracing::info!("the project's files have changed, and were read again");
                 loaded

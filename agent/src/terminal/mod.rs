@@ -11,19 +11,21 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use chrono::{DateTime, Utc};
 use indicatif::{HumanCount, MultiProgress};
-use serde_json::Value;
+use serde_json::{Value, json};
 use tracing::Level;
-use tracing_subscriber::filter::Targets;
+use tracing_subscriber::filter::{Targets, filter_fn};
 use tracing_subscriber::prelude::*;
 
 pub use progress::Watch;
 pub use table::{columns, columns_json, fields, rows, rows_json, table};
 
+use crate::run::{RUN_LOG, RunLogs};
 use crate::secrets::redact;
 
 /// Hidden unless stderr is a terminal. Whatever is printed goes around the bars.
 static BARS: LazyLock<MultiProgress> = LazyLock::new(MultiProgress::new);
 static RESULTS_LOST: AtomicBool = AtomicBool::new(false);
+static LOG_IS_JSON: AtomicBool = AtomicBool::new(false);
 
 /// Whether a character could steer a terminal or reorder what it shows.
 fn is_unsafe(c: char) -> bool {
@@ -66,18 +68,31 @@ pub fn json(value: &Value) {
     raw((line + "\n").as_bytes());
 }
 
-pub fn note(text: impl Display) {
-    let line = one_line(redact(&text.to_string()).trim_end()) + "\n";
+fn log_line(text: &str) {
+    let line = one_line(redact(text).trim_end()) + "\n";
     // With stderr gone there is nobody left to tell.
     let _ = BARS.suspend(|| io::stderr().write_all(line.as_bytes()));
 }
 
+fn remark(level: Level, label: &str, text: impl Display) {
+    if !LOG_IS_JSON.load(Ordering::Relaxed) {
+        return log_line(&format!("{label}{text}"));
+    }
+    let event =
+        json!({"timestamp": Utc::now(), "level": level.as_str(), "message": text.to_string()});
+    log_line(&event.to_string());
+}
+
+pub fn note(text: impl Display) {
+    remark(Level::INFO, "", text);
+}
+
 pub fn warning(text: impl Display) {
-    note(format_args!("warning: {text}"));
+    remark(Level::WARN, "warning: ", text);
 }
 
 pub fn error(text: impl Display) {
-    note(format_args!("error: {text}"));
+    remark(Level::ERROR, "error: ", text);
 }
 
 /// `1 row`, `20,000 rows`.
@@ -95,16 +110,34 @@ pub fn path(path: &Path) -> String {
     path.strip_prefix(here).unwrap_or(path).display().to_string()
 }
 
+#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+pub enum LogFormat {
+    Text,
+    Json,
+}
+
 /// Shows warnings, and the requests of syncs that ask for it. Libraries get no say below a warning,
-/// since they may log headers.
-pub fn start_logging(verbose: bool) {
+/// since they may log headers. A server, which has a format, also shows how each run goes.
+pub fn start_logging(verbose: bool, server: Option<LogFormat>) {
     let level = |usual| if verbose { Level::DEBUG } else { usual };
     let targets = Targets::new()
         .with_default(Level::WARN)
-        .with_targets(["agent", "adapter_"].map(|target| (target, level(Level::INFO))))
+        .with_targets(["agent", "adapter_", RUN_LOG].map(|target| (target, level(Level::INFO))))
         .with_targets(["engine", "dataset", "sandbox"].map(|target| (target, level(Level::WARN))));
     let format = tracing_subscriber::fmt::layer().with_ansi(false).with_target(false);
-    tracing_subscriber::registry().with(format.with_writer(|| Log)).with(targets).init();
+    let format = format.with_writer(|| Log);
+    let format = if server == Some(LogFormat::Json) {
+        LOG_IS_JSON.store(true, Ordering::Relaxed);
+        format.json().flatten_event(true).with_current_span(false).boxed()
+    } else {
+        format.boxed()
+    };
+    let shown = filter_fn(move |event| server.is_some() || event.target() != RUN_LOG);
+    tracing_subscriber::registry()
+        .with(format.with_filter(shown))
+        .with(RunLogs)
+        .with(targets)
+        .init();
 }
 
 /// Receives each event whole.
@@ -112,7 +145,7 @@ struct Log;
 
 impl Write for Log {
     fn write(&mut self, event: &[u8]) -> io::Result<usize> {
-        note(String::from_utf8_lossy(event));
+        log_line(&String::from_utf8_lossy(event));
         Ok(event.len())
     }
 

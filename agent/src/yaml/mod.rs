@@ -31,14 +31,14 @@ impl fmt::Display for Place {
 }
 
 /// Not `Debug`, since it may hold secrets.
-#[derive(Clone)]
+#[derive(Clone, PartialEq)]
 pub struct Node {
     /// For a mapping's value, the place of its key.
     pub place: Place,
     pub value: Value,
 }
 
-#[derive(Clone)]
+#[derive(Clone, PartialEq)]
 pub enum Value {
     Scalar(String, Style),
     List(Vec<Node>),

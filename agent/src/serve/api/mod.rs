@@ -1,6 +1,9 @@
 //! The JSON API for syncs and their runs, and what an operator's tools ask for.
 
+mod datasets;
+mod runs;
 mod session;
+mod syncs;
 
 use std::sync::Arc;
 
@@ -8,6 +11,8 @@ use axum::Json;
 use axum::extract::State;
 use schemars::JsonSchema;
 use serde::Serialize;
+
+pub use syncs::{SyncState, states};
 
 use super::Daemon;
 use super::http::{Route, Routes};
@@ -18,6 +23,10 @@ pub fn mount(routes: &mut Routes) {
         .add(Route::get("/healthz", "Whether the server is up").public(), health)
         .add(Route::get("/api/server", "The server and its project"), server);
     session::mount(routes);
+    syncs::mount(routes);
+    runs::mount(routes);
+    datasets::mount(routes);
+    super::metrics::mount(routes);
 }
 
 #[derive(Serialize, JsonSchema)]

@@ -66,7 +66,7 @@ impl Limits {
     }
 }
 
-/// A JSON body, read within the limits. An empty one stands for `{}`.
+/// A body that is a JSON object, read within the limits. An empty one stands for `{}`.
 pub struct Body<T>(pub T);
 
 impl<T: DeserializeOwned> Body<T> {
@@ -75,7 +75,11 @@ impl<T: DeserializeOwned> Body<T> {
         let json = if json.is_empty() { b"{}" } else { json };
         let refuse = |error| ApiError::bad_request(format!("the body cannot be used: {error}"));
         // The parser has a bound of its own, so the tree is safe to walk.
-        if nesting(&serde_json::from_slice(json).map_err(refuse)?) > MAX_NESTING {
+        let tree: Value = serde_json::from_slice(json).map_err(refuse)?;
+        if !tree.is_object() {
+            return Err(ApiError::bad_request("the body must be a JSON object"));
+        }
+        if nesting(&tree) > MAX_NESTING {
             let message = format!("the body is nested past the limit of {MAX_NESTING} levels");
             return Err(ApiError::bad_request(message));
         }

@@ -16,6 +16,7 @@ use serde_json::{Value, json};
 use super::openapi::{Described, Document, Documented};
 use super::{ApiError, ApiResult};
 use crate::serve::Daemon;
+use crate::serve::metrics::HTTP_REQUESTS;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Access {
@@ -121,7 +122,11 @@ impl Routes {
             let reply = operation.reply(&status.to_string(), description);
             media.into_iter().for_each(|media| reply["content"][media] = json!({}));
         }
-        let guarded = move |State(daemon), request| guard(daemon, route.access, request, handler);
+        let guarded = move |State(daemon): State<Arc<Daemon>>, request| async move {
+            let response = guard(&daemon, route.access, request, handler).await.into_response();
+            daemon.counters.add(&HTTP_REQUESTS, &[route.path, response.status().as_str()], 1.0);
+            response
+        };
         self.router = std::mem::take(&mut self.router).route(route.path, on(route.filter, guarded));
         self
     }
@@ -138,13 +143,13 @@ impl Routes {
 }
 
 async fn guard<T>(
-    daemon: Arc<Daemon>,
+    daemon: &Arc<Daemon>,
     access: Access,
     request: Request,
     handler: impl Handler<T, Arc<Daemon>>,
 ) -> ApiResult<Response> {
     match access {
-        Access::Public => return Ok(handler.call(request, daemon).await),
+        Access::Public => return Ok(handler.call(request, daemon.clone()).await),
         Access::Token => daemon.auth.check(request.method(), request.headers())?,
         Access::OwnToken => {}
     }

@@ -1,0 +1,75 @@
+//! Pauses a sync that keeps failing, and tells its `onFailure` URL.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use adapter_api::Result;
+use chrono::Utc;
+use serde_json::{Value, json};
+use url::Url;
+
+use super::Daemon;
+use crate::pauses::{self, Subject};
+use crate::project::SyncDef;
+
+const FAILURES: u32 = 3;
+const TIMEOUT: Duration = Duration::from_secs(10);
+/// Before each try.
+const WAITS: [u64; 5] = [0, 1, 10, 60, 300];
+
+pub async fn pause_if_failing(daemon: &Arc<Daemon>, sync: &SyncDef) -> Result<()> {
+    let url = sync.config.on_failure.as_ref().and_then(|it| Url::parse(&it.url).ok());
+    if sync.schedule.is_none() && !sync.is_stream() && url.is_none() {
+        return Ok(());
+    }
+    let name = sync.name.clone();
+    let paused = daemon.with_state(move |history, state_dir| {
+        let mut standing = history.standing(&name)?;
+        let reason = format!("{} failures in a row", standing.failures);
+        let is_new = standing.failures >= FAILURES
+            && pauses::pause(state_dir, Subject::Sync(&name), Some(reason.clone()))?;
+        Ok(standing.runs.pop().filter(|_| is_new).map(|run| (run, reason)))
+    });
+    let Some((run, reason)) = paused.await? else { return Ok(()) };
+    let (name, error) = (&sync.name, run.error.unwrap_or_default());
+    let text = format!("{name} is paused after {reason}, until `agent resume {name}`: {error}");
+    tracing::error!("{text}");
+    let notice = json!({
+        "sync": name,
+        "source": sync.source.name,
+        "status": "paused",
+        "run": run.id,
+        "time": Utc::now(),
+        "error": error,
+        "remedy": run.remedy,
+        "text": text,
+    });
+    if let Some(url) = url {
+        daemon.tasks.spawn(deliver(daemon.clone(), name.clone(), url, notice));
+    }
+    Ok(())
+}
+
+async fn deliver(daemon: Arc<Daemon>, sync: String, url: Url, notice: Value) {
+    for wait in WAITS.map(Duration::from_secs) {
+        // A shutdown brings the next try forward, and makes it the last.
+        let is_last = daemon.stopping.run_until_cancelled(tokio::time::sleep(wait)).await.is_none();
+        let Err(error) = post(&url, &notice).await else { return };
+        // The rest of a chat service's URL is its secret.
+        let (origin, error) = (url.origin().ascii_serialization(), error.without_url());
+        let causes =
+            std::iter::successors(Some(&error as &dyn std::error::Error), |it| it.source());
+        let cause = causes.last().map(ToString::to_string).unwrap_or_default();
+        tracing::warn!("{sync}: onFailure did not reach {origin}: {cause}");
+        if is_last {
+            return;
+        }
+    }
+}
+
+async fn post(url: &Url, notice: &Value) -> reqwest::Result<()> {
+    let client = reqwest::Client::builder().timeout(TIMEOUT);
+    // Plain HTTP must work where there are no root certificates to load.
+    let client = if url.scheme() == "http" { client.tls_certs_only([]) } else { client };
+    client.build()?.post(url.clone()).json(notice).send().await?.error_for_status().map(drop)
+}
