@@ -1,5 +1,6 @@
 //! Accepts connections, and gets rid of those that only take up room.
 
+use std::io;
 use std::net::SocketAddr;
 use std::path::Path;
 use std::sync::Arc;
@@ -26,6 +27,8 @@ use crate::serve::Daemon;
 const MAX_HEAD_BYTES: usize = 64 << 10;
 /// Connections beyond those with a request in flight. Each takes a file descriptor from the syncs.
 const SPARE_CONNECTIONS: usize = 384;
+/// Connections beyond those, which are only told so. Any more are closed without a word.
+const REFUSALS: usize = 64;
 const LINGER: Duration = Duration::from_millis(500);
 
 pub struct Listener {
@@ -53,27 +56,31 @@ impl Listener {
     /// Accepts until the daemon stops. Connections go on as its tasks.
     pub async fn serve(self, router: Router, daemon: Arc<Daemon>) {
         let room = usize::from(daemon.limits.max_in_flight) + SPARE_CONNECTIONS;
-        let room = Arc::new(Semaphore::new(room));
+        let [room, doorway] = [room, REFUSALS].map(|places| Arc::new(Semaphore::new(places)));
         while let Some(accepted) = daemon.stopping.run_until_cancelled(self.socket.accept()).await {
-            match (accepted, room.clone().try_acquire_owned()) {
-                (Ok((socket, _)), Ok(permit)) => {
-                    let served =
-                        connection(socket, self.tls.clone(), router.clone(), daemon.clone());
-                    daemon.tasks.spawn(async move { (served.await, permit).0 });
-                }
-                (Ok((mut socket, _)), Err(_)) if self.tls.is_none() => {
-                    let reply = bare_reply(StatusCode::TOO_MANY_REQUESTS, "too many connections");
-                    // A new socket has room for it, and a failure leaves nobody to tell.
-                    let _ = socket.write_all(reply.as_bytes()).await;
-                }
-                (Ok(_), Err(_)) => {}
-                (Err(error), _) => {
+            let socket = match accepted {
+                Ok((socket, _)) => socket,
+                Err(error) => {
                     tracing::warn!("cannot accept a connection: {error}");
                     sleep(Duration::from_millis(250)).await;
+                    continue;
                 }
+            };
+            if let Ok(place) = room.clone().try_acquire_owned() {
+                let served = connection(socket, self.tls.clone(), router.clone(), daemon.clone());
+                daemon.tasks.spawn(async move { (served.await, place).0 });
+            } else if let (None, Ok(place)) = (&self.tls, doorway.clone().try_acquire_owned()) {
+                tokio::spawn(async move { (timeout(LINGER, turn_away(socket)).await, place).0 });
             }
         }
     }
+}
+
+async fn turn_away(mut socket: TcpStream) -> io::Result<u64> {
+    // A reply that comes before the request counts as a broken connection.
+    socket.readable().await?;
+    let reply = bare_reply(StatusCode::TOO_MANY_REQUESTS, "there are too many connections");
+    close(&mut socket, &reply).await
 }
 
 fn acceptor(chain: &Path, key: &Path) -> Result<TlsAcceptor> {
@@ -138,17 +145,18 @@ async fn converse(
         ended = until_closed => ended,
         () = stalled(activity, 3 * patience) => return,
     };
-    let head_was_begun = !http.into_parts().read_buf.is_empty();
-    let farewell = async {
-        if head_was_begun && ended.is_err_and(|error| error.is_timeout()) {
-            let message = format!("the request did not arrive within {patience:?}");
-            stream.write_all(bare_reply(StatusCode::REQUEST_TIMEOUT, &message).as_bytes()).await?;
-        }
-        // Closing with a body unread resets the connection, and the client would miss the reply.
-        let _ = stream.shutdown().await;
-        tokio::io::copy(&mut stream, &mut tokio::io::sink()).await
-    };
-    let _ = timeout(LINGER, farewell).await;
+    let is_late = !http.into_parts().read_buf.is_empty() && ended.is_err_and(|it| it.is_timeout());
+    let message = || format!("the request did not arrive within {patience:?}");
+    let reply = is_late.then(|| bare_reply(StatusCode::REQUEST_TIMEOUT, &message()));
+    // A failure leaves nobody to tell.
+    let _ = timeout(LINGER, close(&mut stream, &reply.unwrap_or_default())).await;
+}
+
+/// Reads on, since closing with a body unread resets the connection and the client misses the reply.
+async fn close(stream: &mut (impl AsyncRead + AsyncWrite + Unpin), reply: &str) -> io::Result<u64> {
+    stream.write_all(reply.as_bytes()).await?;
+    stream.shutdown().await?;
+    tokio::io::copy(stream, &mut tokio::io::sink()).await
 }
 
 /// Returns once no handler has been at work for this long, as when a client does not read its reply.
