@@ -78,7 +78,7 @@ impl Listener {
 
 async fn turn_away(mut socket: TcpStream) -> io::Result<u64> {
     // A reply that comes before the request counts as a broken connection.
-    socket.readable().await?;
+    socket.peek(&mut [0]).await?;
     let reply = bare_reply(StatusCode::TOO_MANY_REQUESTS, "there are too many connections");
     close(&mut socket, &reply).await
 }
