@@ -2,6 +2,7 @@
 
 mod access;
 mod api;
+mod clock;
 pub mod daemon;
 mod failures;
 mod limits;

@@ -42,6 +42,7 @@ fn broken_settings_leave_the_last_good_ones_in_use() {
     assert!(server["error"].as_str().unwrap().contains("agent.yaml:1"));
     daemon.until_runs("makt", daemon.runs("makt").len() + 2);
     project.write("agent.yaml", "");
+    daemon.signal("HUP");
     daemon.until("/api/server", |server| server["error"].is_null());
     assert!(daemon.get("/api/syncs/makt").json()["schedule"].is_null());
 }

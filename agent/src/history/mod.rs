@@ -9,7 +9,7 @@ use std::borrow::Cow;
 use std::collections::HashSet;
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use adapter_api::{Error, Result};
@@ -20,7 +20,7 @@ pub use read::{Entry, Line, Run, Standing, Verified};
 pub use write::{Change, Trigger, Verdict};
 
 use crate::files;
-use crate::run::held;
+use crate::run::{blocking, held};
 
 const FILE: &str = "history.db";
 const VERSION: u32 = 1;
@@ -29,6 +29,8 @@ const KILLED: &str = "the process ended before the run did";
 pub struct History {
     path: PathBuf,
     database: Mutex<Connection>,
+    /// Waiting here, and not for `database`, keeps hundreds of runs from taking a thread each.
+    turn: tokio::sync::Mutex<()>,
     running: PathBuf,
     /// Locked while this process lives, which tells a run in progress from one that was killed.
     alive: NamedTempFile,
@@ -57,13 +59,17 @@ impl History {
         }
         let running = state_dir.join("running");
         let alive = announce(&running).map_err(files::cannot("write", &running))?;
-        Ok(Self {
-            path,
-            database: Mutex::new(database),
-            running,
-            alive,
-            own_runs: Mutex::default(),
-        })
+        let (turn, own_runs) = Default::default();
+        Ok(Self { turn, path, database: Mutex::new(database), running, alive, own_runs })
+    }
+
+    /// Uses the history from async code.
+    pub async fn with<T: Send + 'static>(
+        self: &Arc<Self>,
+        work: impl FnOnce(&Self) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let (_turn, history) = (self.turn.lock().await, self.clone());
+        blocking(move || work(&history)).await
     }
 
     fn process(&self) -> Cow<'_, str> {

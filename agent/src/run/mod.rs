@@ -132,8 +132,8 @@ impl Runner {
     pub async fn begin(&self, sync: &SyncDef, trigger: Trigger) -> Result<Recorder> {
         let (history, name) = (self.history().await?, sync.name.clone());
         let retention = self.project.history_retention;
-        let id = move || history.begin(&name, trigger, retention).map(|id| (history, id));
-        Ok(Recorder::new(trigger, Some(blocking(id).await?)))
+        let id = history.with(move |history| history.begin(&name, trigger, retention)).await?;
+        Ok(Recorder::new(trigger, Some((history, id))))
     }
 
     /// Carries out a run that has begun.

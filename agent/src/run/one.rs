@@ -1,6 +1,6 @@
 //! One run of one sync: its datasets side by side, and what it comes to.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
 use adapter_api::{Error, ErrorKind, Result, Selection};
@@ -11,7 +11,8 @@ use tracing::Instrument;
 
 use super::connection::Logon;
 use super::{
-    Ending, Observer, RUN_LOG, Recorder, Report, Runner, Task, is_skipped, stream, until_cancelled,
+    Ending, Observer, RUN_LOG, Recorder, Report, Runner, Task, held, is_skipped, stream,
+    until_cancelled,
 };
 use crate::history::{Change, Trigger, Verdict};
 use crate::project::SyncDef;
@@ -108,12 +109,15 @@ impl Run<'_> {
         let name = job.name.clone();
         self.observer.started(&name, job.progress.clone());
         let span = tracing::info_span!("sync", name);
+        // A stream would repeat some with each poll.
+        let warned = Mutex::new(Vec::new());
         let current = |outcome: &Outcome| {
             let table = part.table.clone().unwrap_or_default();
             let Outcome { rows, deleted, total_rows, .. } = *outcome;
             self.recorder.add(Change::Current { table, rows, deleted, total_rows });
             self.observer.current(&name, outcome);
-            for warning in &outcome.warnings {
+            let earlier = std::mem::replace(&mut *held(&warned), outcome.warnings.clone());
+            for warning in outcome.warnings.iter().filter(|it| !earlier.contains(it)) {
                 tracing::warn!(target: RUN_LOG, "{name}: {warning}");
             }
         };

@@ -13,7 +13,7 @@ use tracing::{Event, Instrument, Span, Subscriber};
 use tracing_subscriber::layer::{Context, Layer};
 use tracing_subscriber::registry::LookupSpan;
 
-use super::{blocking, held};
+use super::held;
 use crate::history::{Change, History, Line, Trigger, Verdict};
 use crate::secrets::redact;
 
@@ -75,7 +75,8 @@ impl Recorder {
     pub(super) async fn write(&self, verdict: Option<Verdict>) {
         let changes = std::mem::take(&mut held(&self.pending.changes).0);
         let Some((history, run)) = self.run.clone() else { return };
-        if let Err(error) = blocking(move || history.record(run, &changes, verdict.as_ref())).await
+        if let Err(error) =
+            history.with(move |history| history.record(run, &changes, verdict.as_ref())).await
         {
             tracing::warn!("run {run} is not fully recorded: {error}");
         }

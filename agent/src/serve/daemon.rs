@@ -14,7 +14,6 @@ use super::reload::Loaded;
 use super::runs::Runs;
 use crate::history::History;
 use crate::project::{SyncDef, SyncFile};
-use crate::run::blocking;
 
 pub struct Daemon {
     pub auth: Auth,
@@ -76,8 +75,8 @@ impl Daemon {
         &self,
         work: impl FnOnce(&History, &Path) -> Result<T> + Send + 'static,
     ) -> Result<T> {
-        let (history, folder) = (self.history.clone(), self.loaded().runner.project.state_dir());
-        blocking(move || work(&history, &folder)).await
+        let folder = self.loaded().runner.project.state_dir();
+        self.history.with(move |history| work(history, &folder)).await
     }
 }
 

@@ -16,6 +16,7 @@ use std::time::Duration;
 
 use adapter_api::{Error, ErrorKind, Result};
 use axum::Router;
+use tokio::signal::unix::{Signal, SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 
 pub use daemon::Daemon;
@@ -39,6 +40,8 @@ pub struct Server {
     pub daemon: Arc<Daemon>,
     listener: Listener,
     router: Router,
+    /// Operators send it to have files read again; unhandled, it would cut write-backs short.
+    hangup: Signal,
 }
 
 impl Server {
@@ -54,7 +57,9 @@ impl Server {
         let history = runner.history().await?;
         let daemon =
             Arc::new(Daemon::new(Loaded::first(runner)?, history, auth, limits, stop.clone()));
-        Ok(Self { router: mount(&daemon)?, daemon, listener })
+        let hangup = signal(SignalKind::hangup())
+            .map_err(|error| Error::storage(format!("cannot start: {error}")))?;
+        Ok(Self { router: mount(&daemon)?, daemon, listener, hangup })
     }
 
     /// Serves until the signal. Then runs get `drain` to finish, and writes as long as they take.
@@ -62,7 +67,7 @@ impl Server {
         let daemon = self.daemon;
         tokio::join!(
             self.listener.serve(self.router, daemon.clone()),
-            daemon.stopping.run_until_cancelled(reload::watch(&daemon)),
+            daemon.stopping.run_until_cancelled(reload::watch(&daemon, self.hangup)),
             scheduler::run(&daemon),
         );
         daemon.tasks.close();

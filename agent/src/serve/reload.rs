@@ -9,6 +9,7 @@ use std::time::Duration;
 use std::{env, fs};
 
 use adapter_api::{Error, Result};
+use tokio::signal::unix::Signal;
 
 use super::Daemon;
 use crate::project::{Project, SyncFile};
@@ -126,10 +127,12 @@ fn stamp_below(path: &Path, depth: usize) -> u64 {
         .fold(0, u64::wrapping_add)
 }
 
-pub(super) async fn watch(daemon: &Daemon) {
+pub(super) async fn watch(daemon: &Daemon, mut hangup: Signal) {
     let (mut seen, mut wait) = (daemon.loaded().stamps, LOOK_EVERY);
     loop {
-        tokio::time::sleep(wait).await;
+        if tokio::time::timeout(wait, hangup.recv()).await.is_ok() {
+            daemon.reload().await;
+        }
         let loaded = daemon.loaded();
         let project = loaded.runner.project.clone();
         let Ok(now) = tokio::task::spawn_blocking(move || Stamps::of(&project)).await else {

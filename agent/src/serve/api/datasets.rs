@@ -91,7 +91,7 @@ async fn dataset(
         total_rows: found.total_rows,
         files: found.files,
         bytes: found.bytes,
-        cursor: json!(found.cursor),
+        cursor: redact(&json!(found.cursor).to_string()).parse().unwrap_or_default(),
         held_deletes: found.held_deletes,
         columns: terminal::columns_json(&found.columns),
         key: found.key,
