@@ -297,7 +297,7 @@ impl Table {
         };
         let call = Call::read("DDIF_FIELDINFO_GET").input("TABNAME", name);
         let outputs = match connection.call(&call.output("DDOBJTYPE").output("DFIES_TAB")).await {
-            Err(failure) if failure.raised("NOT_FOUND") && failure.error.kind.exit_code() != 3 => {
+            Err(failure) if failure.raised("NOT_FOUND") => {
                 return Err(unknown());
             }
             outcome => outcome?,
@@ -333,7 +333,9 @@ impl Table {
 
     /// The column that SAP restricts to the logon client by itself, and that no WHERE clause may name.
     pub fn client(&self) -> Option<usize> {
-        self.fields.first().is_some_and(|field| field.data_type == "CLNT").then_some(0)
+        // T000 lists the clients.
+        let first = self.fields.first().filter(|_| self.name != "T000");
+        first.is_some_and(|field| field.data_type == "CLNT").then_some(0)
     }
 
     pub fn key(&self) -> Vec<usize> {

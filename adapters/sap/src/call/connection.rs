@@ -14,7 +14,7 @@ use url::Url;
 use super::{Answer, Call, CallError, Cause, LineTables, Lines, Value, addon, soap};
 
 /// Far above any page that we ask for.
-const MAX_PAGE_REPLY_BYTES: usize = 256 << 20;
+const MAX_PAGE_REPLY_BYTES: usize = 128 << 20;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Transport {
@@ -161,7 +161,8 @@ impl Connection {
                 Ok(Reply { outputs, lines, date: reply.date() })
             }
             Ok(Answer::Outputs(report)) => Err(failed(&report.texts().join(": "))),
-            Err(_) if reply.is_html() && status != 500 => Err(match status {
+            // A web page does not say what became of a write.
+            Err(_) if reply.is_html() && (status != 500 || !call.repeatable) => Err(match status {
                 403 | 404 => CallError::new(Cause::NotSent, self.inactive(reply.error())),
                 _ => unanswered(reply.error()),
             }),

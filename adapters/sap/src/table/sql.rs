@@ -52,7 +52,7 @@ impl Clause {
         Self::join(members.into_iter().filter(|member| !member.tokens.is_empty()).collect(), "AND")
     }
 
-    fn any(members: impl IntoIterator<Item = Self>) -> Self {
+    pub fn any(members: impl IntoIterator<Item = Self>) -> Self {
         let members: Vec<Self> = members.into_iter().collect();
         let passes_all = members.iter().any(|member| member.tokens.is_empty());
         if passes_all { Self::default() } else { Self::join(members, "OR") }

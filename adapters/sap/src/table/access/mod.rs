@@ -13,6 +13,7 @@ mod step;
 #[cfg(test)]
 mod tests;
 
+use std::collections::HashMap;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
@@ -31,8 +32,11 @@ pub use step::{Position, Step};
 pub const PAGE_ROWS: usize = 50_000;
 const DEFAULT_SURVEY_ROWS: usize = 100_000;
 
-/// Characters in a page; twice as many where it takes several calls.
-const PAGE_CHARACTERS: usize = 8 << 20;
+/// Characters in a call. Workers wait for each other at the end of a page, so larger ones cost time.
+const CALL_CHARACTERS: usize = 4 << 20;
+
+/// A page of several calls holds at most as many characters as this many full ones.
+const FULL_CALLS_IN_A_PAGE: usize = 4;
 
 /// Newer readers hold each row at the table's full width, whichever columns are asked for.
 const SERVER_CHARACTERS: usize = 64 << 20;
@@ -84,6 +88,8 @@ struct Learned {
     /// Set once a call has proved too large.
     most_rows: Mutex<Option<usize>>,
     bytes_per_row: AtomicUsize,
+    /// By the number of columns: a reply with fewer rows was not cut by a limit of the server's.
+    longest_replies: Mutex<HashMap<usize, usize>>,
     delimiter: Mutex<Option<char>>,
     delimited_works: AtomicBool,
     screens_starts: AtomicBool,
@@ -200,7 +206,15 @@ impl Access {
         }
         let failed = held(&self.learned.failed_routes);
         let standard = failed.iter().find(|(route, _)| *route == Route::Narrow(STANDARD));
-        let failure = standard.map(|(_, error)| error.clone()).or(obstacle);
+        let explain = |error: Error| {
+            match self.table.fields.iter().find(|field| is_unbounded(field)) {
+Some(string) if error.remedy.is_none() && !self.readers.delimited => error.remedy(format!(
+"Without SAP Note 2246160, readers fail on any table that has a string, such as {}. Apply it, or read a view without that column.",
+string.name)),
+_ => error,
+}
+        };
+        let failure = standard.map(|(_, error)| explain(error.clone())).or(obstacle);
         Err(failure
             .or_else(|| failed.first().map(|(_, error)| error.clone()))
             .unwrap_or_else(|| Error::source(format!("no reader can read {}", self.table.name))))
@@ -245,7 +259,10 @@ impl Access {
             _ => self.width(columns.iter().copied()),
         };
         let rows = self.options.page_size.unwrap_or(PAGE_ROWS);
-        Ok(rows.min(PAGE_CHARACTERS * calls.min(2) / width).min(self.most_rows()).max(2))
+        Ok(rows
+            .min(CALL_CHARACTERS * calls.min(FULL_CALLS_IN_A_PAGE) / width)
+            .min(self.most_rows())
+            .max(2))
     }
 
     /// Whether the standard reader is asked for key order. ORDER BY PRIMARY KEY can fail on a view.

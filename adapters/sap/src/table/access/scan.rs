@@ -7,10 +7,10 @@ use std::sync::atomic::Ordering;
 
 use adapter_api::{Demand, Error, Result};
 
-use super::Access;
 use super::fetch::{Setback, Sheet};
 use super::page::Page;
-use super::step::{Size, Step};
+use super::step::{Position, Size, Step};
+use super::{Access, held};
 use crate::dictionary::AbapType;
 use crate::ranges::{Key, KeyValue, Pivots, Range, certain_order};
 use crate::table::sql::{Clause, sendable_start};
@@ -22,14 +22,20 @@ const LARGEST_SAMPLE: usize = 32 * SAMPLE_FOR_A_PIECE;
 /// Fewer cells are not worth a request of their own.
 const SMALLEST_PIECE_CELLS: usize = 10_000;
 
+/// Fewer cells are not worth a second survey.
+const SHARED_PAGE_CELLS: usize = 100_000;
+
 /// The first sorted page, whose order is proved by a second read.
 const TRIAL_PAGE_ROWS: usize = 1000;
 
 /// The most that is read at once of rows that no key tells apart.
-const INDIVISIBLE_CHARACTERS: usize = 96 << 20;
+const INDIVISIBLE_CHARACTERS: usize = 32 << 20;
 
-/// Row counts that are a multiple of this may come from a limit.
-const ROUND: usize = 100;
+/// Row counts that are a multiple of this are taken for a limit of the server's.
+const ROUND: usize = 1000;
+
+/// No server limits its replies to fewer rows.
+const SMALLEST_LIMIT: usize = 20;
 
 /// One range of one selection.
 pub struct Scan<'a> {
@@ -84,20 +90,26 @@ impl Access {
 }
 
 impl Scan<'_> {
-    pub async fn advance(&self, size: Size, demand: &Demand) -> Result<Step, Setback> {
-        let access = self.access;
-        if size != Size::Unknown || access.paging_key.is_empty() {
-            return self.read(size).await;
+    pub async fn advance(&self, at: &Position, demand: &Demand) -> Result<Step, Setback> {
+        let (access, size) = (self.access, at.size);
+        let counted = at.rows.filter(|_| size == Size::Counted);
+        // A page that is known to fit is still worth dividing for workers that have nothing to do.
+        let shared = demand.idle() > 0
+            && counted.is_some_and(|rows| rows * self.columns.len() >= SHARED_PAGE_CELLS);
+        if (size != Size::Unknown && !shared) || access.paging_key.is_empty() {
+            return self.read(size, counted).await;
         }
         let (route, groups) = access.choose(self.columns)?;
         let workers = access.connection.http().concurrency();
         let key_share = |share: usize| access.paging_key.len().max(2) * share <= self.columns.len();
-        if access.sorts(route) && groups.len() == 1 && !(workers > 1 && key_share(4)) {
+        if shared && !key_share(8) {
+            self.read(size, counted).await
+        } else if access.sorts(route) && groups.len() == 1 && !(workers > 1 && key_share(4)) {
             self.read_in_order().await
         } else if key_share(2) {
             self.survey(workers, demand).await
         } else {
-            self.read(size).await
+            self.read(size, counted).await
         }
     }
 
@@ -123,6 +135,9 @@ impl Scan<'_> {
         let access = self.access;
         let (route, groups) = access.choose(columns)?;
         let sheet = access.fetch(route, &groups[0], &self.clause, cap).await?;
+        if sheet.len() >= cap {
+            self.note_length(&sheet);
+        }
         let ends = sheet.len().checked_sub(1).map(|last| [0, last]).into_iter().flatten();
         let outside = |(key, whole): &(Key, bool)| *whole && self.range.excludes(key);
         if access.table.is_stored() && access.pivots(&sheet, ends)?.iter().any(outside) {
@@ -135,15 +150,52 @@ impl Scan<'_> {
         Ok((sheet, groups))
     }
 
+    /// Returns the length of the longest earlier reply of this width.
+    fn note_length(&self, sheet: &Sheet) -> usize {
+        let mut replies = held(&self.access.learned.longest_replies);
+        let longest = replies.entry(sheet.columns.len()).or_default();
+        std::mem::replace(longest, sheet.len().max(*longest))
+    }
+
+    /// Whether a reply that is short of its cap may have met a limit of the server's own.
+    async fn may_be_cut(&self, sheet: &Sheet, counted: Option<usize>) -> Result<bool, Setback> {
+        let (access, rows) = (self.access, sheet.len());
+        if rows < self.note_length(sheet).max(SMALLEST_LIMIT) || counted == Some(rows) {
+            return Ok(false);
+        } else if counted.is_none() && (rows.is_multiple_of(ROUND) || rows.is_multiple_of(1024)) {
+            return Ok(true);
+        }
+        let places: Vec<usize> =
+            access.paging_key.iter().filter_map(|column| sheet.place(*column)).collect();
+        let key = |row: usize| places.iter().map(move |place| sheet.grid.row(row).cell(*place));
+        let order = |a: &usize, b: &usize| key(*a).cmp(key(*b));
+        let ends = access
+            .pivots(sheet, (0..rows).min_by(order).into_iter().chain((0..rows).max_by(order)))?;
+        let [(least, true), (greatest, true)] = &ends[..] else { return Ok(false) };
+        if !access.table.is_stored() || access.paging_key != access.key {
+            return Ok(false);
+        }
+        // Of all rows, only the least is at most the least or above the greatest.
+        let sides = [
+            Range { up_to: vec![least.clone()], above: vec![] },
+            Range { above: vec![greatest.clone()], up_to: vec![] },
+        ];
+        let beyond = Clause::any(sides.iter().map(|side| access.within(&Clause::default(), side)));
+        let (route, groups) = access.choose(&access.paging_key)?;
+        Ok(access
+            .fetch(route, &groups[0], &Clause::all([self.clause.clone(), beyond]), 2)
+            .await?
+            .len()
+            > 1)
+    }
+
     /// Reads the whole range, or divides it if it turns out to be more than a page.
-    async fn read(&self, size: Size) -> Result<Step, Setback> {
+    async fn read(&self, size: Size, counted: Option<usize>) -> Result<Step, Setback> {
         let access = self.access;
         let cap = match size {
             Size::Indivisible(rows) => {
                 let most = INDIVISIBLE_CHARACTERS / access.width(self.columns.iter().copied());
-                let cap = (rows * 4)
-                    .min(most)
-                    .min(super::held(&access.learned.most_rows).unwrap_or(most));
+                let cap = (rows * 4).min(most).min(held(&access.learned.most_rows).unwrap_or(most));
                 if cap <= rows {
                     let message = format!(
                         "{}: more than {rows} rows share one key, so they cannot be read in pages",
@@ -159,7 +211,7 @@ impl Scan<'_> {
         };
         let (sheet, groups) = self.first_call(self.columns, cap).await?;
         let full = sheet.len() >= cap;
-        if full || (size != Size::Counted && looks_capped(sheet.len())) {
+        if full || self.may_be_cut(&sheet, counted).await? {
             let pieces = self.split(&sheet, if access.sorts(sheet.route) { 2 } else { 8 })?;
             if pieces.len() > 1 {
                 return Ok(Step::deferring(pieces, Size::Unknown, None));
@@ -174,7 +226,7 @@ impl Scan<'_> {
         let access = self.access;
         let (cap, page) = (access.most_rows(), access.page_rows(self.columns)?);
         let cap = cap
-            .min(super::PAGE_CHARACTERS / access.width(access.paging_key.iter().copied()))
+            .min(super::CALL_CHARACTERS / access.width(access.paging_key.iter().copied()))
             .max(page);
         let (sheet, _) = self.first_call(&access.paging_key, cap).await?;
         let rows = sheet.len();
@@ -182,21 +234,21 @@ impl Scan<'_> {
         let fill = (page - page / 6 - 1).max(1);
         let (pieces, size) = if rows == 0 {
             return Ok(Step::default());
-        } else if rows >= cap || looks_capped(rows) {
-            let share = if rows >= cap { fill } else { self.share(rows, fill, workers, true) };
+        } else if rows >= cap || self.may_be_cut(&sheet, None).await? {
+            let share = if rows >= cap { fill } else { self.share(rows, fill, workers) };
             if let Some(step) = self.cut_in_order(&sheet, share.min(rows - 1))? {
                 return Ok(step);
             }
             (rows.div_ceil(share).max(4), Size::Unknown)
         } else {
-            let spread = demand.idle() > 0 || self.range.is_everything();
             let fill = if rows < page { page } else { fill };
-            (rows.div_ceil(self.share(rows, fill, workers, spread)), Size::Counted)
+            let takers = if self.range.is_everything() { workers } else { demand.idle() + 1 };
+            (rows.div_ceil(self.share(rows, fill, takers)), Size::Counted)
         };
         let pieces = self.split(&sheet, pieces)?;
         drop(sheet);
         if pieces.len() == 1 {
-            return self.read(Size::Counted).await;
+            return self.read(Size::Counted, Some(rows)).await;
         }
         let each = rows.div_ceil(pieces.len());
         let mut step = Step::deferring(pieces, size, Some(each));
@@ -208,11 +260,11 @@ impl Scan<'_> {
         Ok(step)
     }
 
-    /// Rows for each piece. To `spread` them, there are as many for each worker.
-    fn share(&self, rows: usize, fill: usize, workers: usize, spread: bool) -> usize {
+    /// Rows for each piece, so that every worker gets as many pieces.
+    fn share(&self, rows: usize, fill: usize, workers: usize) -> usize {
         let needed = rows.div_ceil(fill);
         let worthwhile = rows * self.columns.len() / SMALLEST_PIECE_CELLS;
-        let even = if spread { needed.next_multiple_of(workers).min(worthwhile) } else { 0 };
+        let even = needed.next_multiple_of(workers).min(worthwhile);
         rows.div_ceil(needed.max(even))
     }
 
@@ -221,10 +273,7 @@ impl Scan<'_> {
             return Ok(vec![self.range.clone()]);
         }
         let stride = sheet.len().div_ceil((pieces * SAMPLE_FOR_A_PIECE).min(LARGEST_SAMPLE)).max(1);
-        // Leaving out the first rows keeps the pieces of a round number from being round.
-        let rows =
-            (0..sheet.len()).skip(if sheet.len() >= ROUND { pieces.min(ROUND / 2) } else { 0 });
-        let sample = self.access.pivots(sheet, rows.step_by(stride))?;
+        let sample = self.access.pivots(sheet, (0..sheet.len()).step_by(stride))?;
         let whole: Vec<Key> =
             sample.iter().filter(|(_, whole)| *whole).map(|(key, _)| key.clone()).collect();
         if whole.len() * 2 > sample.len() && self.access.table.is_stored() {
@@ -280,7 +329,7 @@ impl Scan<'_> {
         let cap =
             access.page_rows(self.columns)?.min(if proved { usize::MAX } else { TRIAL_PAGE_ROWS });
         let (sheet, groups) = self.first_call(self.columns, cap).await?;
-        if sheet.len() < cap && !looks_capped(sheet.len()) {
+        if sheet.len() < cap && !self.may_be_cut(&sheet, None).await? {
             return self.finish(sheet, &groups, cap).await;
         }
         if !self.is_in_order(&sheet)? {
@@ -290,7 +339,7 @@ impl Scan<'_> {
         let from = sheet.len().saturating_sub(TRIAL_PAGE_ROWS);
         let tail = access.pivots(&sheet, from..sheet.len())?;
         let Some(last) = tail.windows(2).rposition(|pair| pair[0].1 && pair[0] != pair[1]) else {
-            return self.read(Size::Unknown).await;
+            return self.read(Size::Unknown, None).await;
         };
         let (rows, mut halves) =
             (from + last + 1, self.range.cut(&[tail[last].0.clone()], Pivots::Inside));
@@ -315,9 +364,4 @@ impl Scan<'_> {
             ..Step::deferring(halves, Size::Unknown, Some(access.page_rows(self.columns)?))
         })
     }
-}
-
-/// A round number of rows may be a limit of the server's own, so it does not prove a range complete.
-fn looks_capped(rows: usize) -> bool {
-    rows > 0 && (rows.is_multiple_of(ROUND) || rows.is_multiple_of(1024))
 }

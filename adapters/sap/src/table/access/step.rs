@@ -118,7 +118,7 @@ impl Access {
             range: &at.range,
             clause,
         };
-        let mut step = self.persist(|| scan.advance(at.size, demand)).await?;
+        let mut step = self.persist(|| scan.advance(at, demand)).await?;
         if !condition.residual.is_always() {
             let wanted: Vec<usize> = (0..columns.len()).collect();
             for batch in &mut step.batches {

@@ -136,13 +136,14 @@ impl ChangeDocuments {
         for row in step.batches.iter().flat_map(|batch| rows_of(batch, &fields)) {
             let (object, logged, key) = (&row[0], &row[1], &row[2]);
             let is_reference = !long && self.long_keys.is_some();
-            let understood = if *logged == table.name {
-                keys.add_row(key, client) || is_reference || keys.add_object(object, client)
-            } else {
+            if *logged != table.name {
                 // A structure that stands for the table need not share its key's layout.
-                keys.add_row(key, client) | keys.add_object(object, client) | true
-            };
-            if !understood {
+                keys.add_row(key, client);
+                keys.add_object(object, client);
+            } else if !(keys.add_row(key, client)
+                || is_reference
+                || keys.add_object(object, client))
+            {
                 let message = format!(
                     "the change document for {object} names the row {key:?}, which is no key of {logged}"
                 );
