@@ -50,11 +50,11 @@ class Server:
 
 
 @contextmanager
-def serve(agent: Path, folder: Path) -> Iterator[Server]:
+def serve(agent: Path, folder: Path, *settings: str) -> Iterator[Server]:
     (folder / "sources").mkdir(parents=True, exist_ok=True)
     with socket.create_server(("127.0.0.1", 0)) as probe:
         host, port = probe.getsockname()
-    command = [str(agent), "sandbox", "--listen", f"{host}:{port}", "--rows", "100"]
+    command = [str(agent), "sandbox", "--listen", f"{host}:{port}", "--rows", "100", *settings]
     with (
         (folder / "server.log").open("w") as log,
         subprocess.Popen(command, cwd=folder, stdout=log, stderr=log) as process,

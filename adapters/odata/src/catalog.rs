@@ -146,3 +146,36 @@ pub fn select(
     };
     Ok(chosen.iter().map(selection).collect())
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn tables_are_named_in_snake_case() {
+        let cases = [
+            ("PerPerson", "per_person"),
+            ("FOCompany", "fo_company"),
+            ("Background_Awards", "background__awards"),
+            ("cust_ContractType", "cust__contract_type"),
+            ("cust_nonRecurring", "cust_non_recurring"),
+            ("ONB2EquipmentType", "onb2_equipment_type"),
+            ("Goal_21", "goal_21"),
+            ("../x-y", "___x_y"),
+        ];
+        for (set, table) in cases {
+            assert_eq!(table_name(set), table);
+        }
+    }
+
+    #[test]
+    fn only_a_star_is_a_wildcard() {
+        assert!(
+            fits("emp*", "EmpJob")
+                && fits("*J*b", "EmpJob")
+                && fits("*", "")
+                && fits("EMPJOB", "EmpJob")
+        );
+        assert!(!fits("Emp", "EmpJob") && !fits("Emp???", "EmpJob") && !fits("Em*mp", "Emp"));
+    }
+}

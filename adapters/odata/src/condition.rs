@@ -197,3 +197,69 @@ pub(crate) fn normalized(predicate: Predicate, fields: &[Field]) -> Predicate {
         other => other,
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use adapter_api::filter::Filter;
+
+    use super::*;
+    use crate::Decoder;
+    use crate::metadata::Property;
+
+    fn fields() -> Vec<Field> {
+        let required =
+            |name, kind| Property { nullable: false, ..Property::new(name, kind, "S.Type") };
+        let properties = [
+            Property::new("text", EdmType::String, ""),
+            Property::new("long", EdmType::Int64, ""),
+            required("at", EdmType::DateTimeOffset),
+            required("local", EdmType::DateTime),
+            required("id", EdmType::Guid),
+            required("state", EdmType::Enum),
+            Property { filterable: false, ..required("hidden", EdmType::Int32) },
+        ];
+        properties.map(Field::new).into()
+    }
+
+    fn predicate(text: &str) -> Predicate {
+        let typed: Vec<_> = fields().iter().map(Field::filter_field).collect();
+        Filter::parse(text).unwrap().resolve(Default::default()).unwrap().typed(&typed).unwrap()
+    }
+
+    #[test]
+    fn values_are_spelled_by_type_and_version_and_text_stays_text() {
+        let cases = [
+            ("text='a'' or 1 eq 1'", Version::V2, "text eq 'a'' or 1 eq 1'", true),
+            ("long=1:5", Version::V2, "long ge 1L and long le 5L", true),
+            ("long!=1", Version::V4, "long ne 1 or long eq null", true),
+            (
+                "at>2024-01-31T09:00:00+01:00",
+                Version::V2,
+                "at gt datetimeoffset'2024-01-31T08:00:00Z'",
+                true,
+            ),
+            ("at>=2024-01-31", Version::V4, "at ge 2024-01-31T00:00:00Z", true),
+            ("local>=2024-01-31", Version::V2, "local ge datetime'2024-01-31T00:00:00'", true),
+            ("state=Open", Version::V4, "state eq S.Type'Open'", true),
+            ("text=a*b*", Version::V4, "startswith(text,'a') and contains(text,'b')", false),
+            ("hidden=1;text=*b*", Version::V2, "substringof('b',text)", false),
+            ("id=1 or true", Version::V4, "", false),
+        ];
+        for (filter, version, expected, exact) in cases {
+            let pushed = push_down(&predicate(filter), &fields(), version);
+            assert_eq!((pushed.conditions.join(" and ").as_str(), pushed.exact), (expected, exact));
+        }
+    }
+
+    #[test]
+    fn a_null_passes_only_blank_and_unequal() {
+        let rows = Decoder::new(fields(), Vec::new()).page(b"[{}]").unwrap().rows;
+        let passes = |filter| apply(&predicate(filter), rows.clone()).unwrap().num_rows() == 1;
+        for filter in ["text=''", "long=''", "text!=a", "long!=0", "long!=1:5", "text!=a*"] {
+            assert!(passes(filter), "{filter}");
+        }
+        for filter in ["text!=''", "long!=''", "long=0", "long<5", "at<2024-01-31", "text<a"] {
+            assert!(!passes(filter), "{filter}");
+        }
+    }
+}

@@ -198,9 +198,8 @@ impl Scan {
         let fallbacks: Vec<_> =
             match self.service.get(self.service.url(&plain), &Service::headers(&plain)).await {
                 Ok(_) => extras.fallbacks().collect(),
-                Err(fault) if fault.is_rejection() && fault.says("$top") => {
-                    extras.fallbacks().collect()
-                }
+                // Even that may be due to its `$top`.
+                Err(fault) if fault.is_rejection() => vec![Extras::NONE],
                 Err(fault) => return Err(fault.of_first_request()),
             };
         for fewer in fallbacks {

@@ -151,3 +151,52 @@ fn private_key(file: &str) -> Option<RsaKeyPair> {
     let outer = decoded(body.as_bytes())?;
     der(&outer).or_else(|| der(&decoded(&outer[..memchr::memmem::find(&outer, b"###")?])?))
 }
+
+#[cfg(test)]
+mod tests {
+    use std::process::Command;
+
+    use super::*;
+
+    #[test]
+    #[ignore = "needs xmlsec1 and openssl: .ci/services/xmlsec"]
+    fn xmlsec_verifies_the_assertion_and_refuses_a_changed_one() {
+        let folder = tempfile::tempdir().unwrap();
+        let run = |line: &str| {
+            let mut words = line.split(' ');
+            Command::new(words.next().unwrap())
+                .args(words)
+                .current_dir(&folder)
+                .output()
+                .unwrap()
+                .status
+                .success()
+        };
+        assert!(run("openssl genrsa -out pkcs8.pem 2048"));
+        assert!(run("openssl rsa -in pkcs8.pem -traditional -out pkcs1.pem"));
+        assert!(run("openssl rsa -in pkcs8.pem -pubout -out public.pem"));
+        let verifies = |xml: &str| {
+            std::fs::write(folder.path().join("assertion.xml"), xml).unwrap();
+            run(
+                "xmlsec1 --verify --enabled-key-data rsa,key-name --pubkey-pem public.pem --id-attr:ID Assertion assertion.xml",
+            ) || run(
+                "xmlsec1 --verify --lax-key-search --pubkey-pem public.pem --id-attr:ID Assertion assertion.xml",
+            )
+        };
+        for file in ["pkcs8.pem", "pkcs1.pem"] {
+            let auth = Auth {
+                client_id: Some("key<1>".into()),
+                user_id: Some("zoë \"m&m\"".into()),
+                token_url: Some("https://api.example/oauth/token?a=1&b=2".into()),
+                private_key: Some(
+                    std::fs::read_to_string(folder.path().join(file)).unwrap().into(),
+                ),
+                ..Auth::default()
+            };
+            let assertion =
+                SamlBearer::new(&auth, "", "ACME").unwrap().assertion(Utc::now()).unwrap();
+            assert!(verifies(&assertion));
+            assert!(!verifies(&assertion.replace("zoë", "admin")));
+        }
+    }
+}

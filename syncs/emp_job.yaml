@@ -1,0 +1,3 @@
+# Every job record: past, current and future.
+source: hr
+entity: EmpJob
