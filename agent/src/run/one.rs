@@ -17,7 +17,6 @@ use super::{
 use crate::history::{Change, Trigger, Verdict};
 use crate::project::SyncDef;
 use crate::secrets::redact;
-use crate::terminal::count;
 
 pub(super) struct Run<'a> {
     pub runner: &'a Runner,
@@ -152,7 +151,9 @@ impl Run<'_> {
         let (mut status, mut error) = (report.status(), report.error());
         match &report.ending {
             Ending::Done(outcome) => {
-                tracing::info!(target: RUN_LOG, "{name}: {status} in {took:.1?}: {}", written(outcome));
+                let simulated = if report.sandbox { " (simulated data)" } else { "" };
+                let rows = written(outcome);
+                tracing::info!(target: RUN_LOG, "{name}: {status} in {took:.1?}: {rows}{simulated}");
             }
             Ending::Skipped(reason) => tracing::info!(target: RUN_LOG, "{name}: skipped: {reason}"),
             Ending::Failed(cause) if self.was_withdrawn(cause) => {
@@ -200,8 +201,5 @@ impl Run<'_> {
 
 fn written(outcome: &Outcome) -> String {
     let Outcome { read, rows, deleted, total_rows, .. } = outcome;
-    format!(
-        "{} read, {rows} written, {deleted} deleted, {total_rows} in the dataset",
-        count(*read, "row")
-    )
+    format!("{read} read, {rows} written, {deleted} deleted, {total_rows} in the dataset")
 }
