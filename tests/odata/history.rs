@@ -127,3 +127,22 @@ fn a_field_that_the_user_may_not_view_is_null_unless_it_was_asked_for() {
     assert_eq!(jobs.having("jobTitle", "<null>").len(), tenant.rows("EmpJob").len());
     tenant.try_sync("entity: EmpJob\nselect: jobTitle").exits(2).says("COE0003");
 }
+
+#[test]
+fn a_rolling_filter_takes_in_and_lets_go_of_unchanged_rows() {
+    let tenant = Tenant::start("rows=10");
+    let starts = |days: i64| {
+        (chrono::Utc::now() + chrono::TimeDelta::days(days)).format("%Y-%m-%dT00:00:00").to_string()
+    };
+    let slice = |user: &str, days| {
+        json!({"userId": user, "seqNumber": 1, "startDate": starts(days), "endDate": "9999-12-31T00:00:00",
+            "jobTitle": "Rolling", "lastModifiedDateTime": "2020-01-01T00:00:00Z"})
+    };
+    tenant.put("EmpJob", json!([slice("early", 0), slice("late", 10)]));
+    tenant.put("EmpJob", json!([{"userId": "fresh", "seqNumber": 1, "startDate": starts(0), "endDate": "9999-12-31T00:00:00", "jobTitle": "Rolling"}]));
+    let sync = "entity: EmpJob\nfilter: jobTitle=Rolling;startDate=[ADDDAY([TODAY],-2)]:[ADDDAY([TODAY],2)]";
+    assert_eq!(tenant.load(sync).sorted(&["userId"]), [["early"], ["fresh"]]);
+    tenant.configure("clock-offset=864000");
+    tenant.project.sync("job");
+    assert_eq!(tenant.project.dataset("job").column("userId"), ["late"]);
+}

@@ -235,6 +235,8 @@ impl Client {
             shared.refusals.check().map_err(Failure::not_sent)?;
             let headers = self.logon_headers(&request.url).await.map_err(Failure::not_sent)?;
             let authorization = headers.get(AUTHORIZATION).cloned();
+            let can_expire =
+                matches!(shared.proof, Proof::Token(_)) || headers.contains_key(COOKIE);
             let started = Instant::now();
             let response = shared.transport.start(request, headers).await;
             let response =
@@ -257,7 +259,7 @@ impl Client {
                     }
                     return Ok(reply);
                 }
-                Standing::Expired if !renewed => {
+                Standing::Expired if can_expire && !renewed => {
                     renewed = true;
                     *held(&shared.session) = Session::default();
                     if let (Proof::Token(tokens), Some(used)) = (&shared.proof, &authorization) {

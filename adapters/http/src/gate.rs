@@ -12,7 +12,8 @@ use crate::state::{held, lock_or_give_up, open_lock, storage_error};
 /// After this long without a reply, the password may have been changed in the system.
 const TRUSTED_FOR: Duration = Duration::from_secs(30);
 
-/// How long another process's first request is waited for. A refusal comes much sooner.
+/// How long a slow request holds up other processes, and this one's requests if the logon has worked
+/// before. A refusal comes much sooner.
 const PATIENCE: Duration = Duration::from_secs(5);
 
 pub struct Gate {
@@ -36,7 +37,11 @@ impl Gate {
         if self.is_open() {
             return Ok(None);
         }
-        let tasks = self.turn.lock().await;
+        let has_worked = held(&self.accepted_at).is_some();
+        let patience = if has_worked { PATIENCE } else { Duration::MAX };
+        let Ok(tasks) = tokio::time::timeout(patience, self.turn.lock()).await else {
+            return Ok(None);
+        };
         if self.is_open() {
             return Ok(None);
         }

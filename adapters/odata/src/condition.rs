@@ -2,8 +2,8 @@
 //!
 //! A null passes `=''` and every `!=` but `!=''`, and fails every other test.
 
-use adapter_api::Result;
 use adapter_api::filter::{Operator, Predicate, Value};
+use adapter_api::{Error, Result};
 use arrow_array::{Array, BooleanArray, RecordBatch};
 use arrow_buffer::BooleanBuffer;
 
@@ -181,21 +181,29 @@ fn passes(predicate: &Predicate, rows: &RecordBatch) -> Result<BooleanBuffer> {
 }
 
 /// The predicate with its GUIDs spelled as they are stored.
-pub(crate) fn normalized(predicate: Predicate, fields: &[Field]) -> Predicate {
+pub(crate) fn normalized(predicate: Predicate, fields: &[Field]) -> Result<Predicate> {
     let each = |members: Vec<Predicate>| {
-        members.into_iter().map(|member| normalized(member, fields)).collect()
+        members.into_iter().map(|member| normalized(member, fields)).collect::<Result<_>>()
     };
-    match predicate {
-        Predicate::And(members) => Predicate::And(each(members)),
-        Predicate::Or(members) => Predicate::Or(each(members)),
+    Ok(match predicate {
+        Predicate::And(members) => Predicate::And(each(members)?),
+        Predicate::Or(members) => Predicate::Or(each(members)?),
         Predicate::Compare { field, operator, value: Value::Text(text) }
             if fields.iter().any(|known| known.name == field && known.kind() == EdmType::Guid) =>
         {
-            let text = uuid::Uuid::try_parse(&text).map_or(text, |guid| guid.to_string());
-            Predicate::Compare { field, operator, value: Value::Text(text) }
+            let value = match uuid::Uuid::try_parse(&text) {
+                Ok(guid) => Value::Text(guid.to_string()),
+                Err(_) if text.is_empty() => Value::Blank,
+                Err(_) => {
+                    return Err(
+                        Error::config(format!("{field} takes a GUID, not `{text}`")).key("filter")
+                    );
+                }
+            };
+            Predicate::Compare { field, operator, value }
         }
         other => other,
-    }
+    })
 }
 
 #[cfg(test)]

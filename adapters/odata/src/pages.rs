@@ -190,6 +190,9 @@ impl Windows {
             Some(count) => self.query.skip + self.delivered < count,
             None => !self.followed_link,
         };
-        (rows == self.size || (is_short && (1..self.size).contains(&rows))).then(|| self.current())
+        // Some services count only the window, so a full one is the last only if it came in pages.
+        let may_go_on = is_short || !self.followed_link || self.count.is_none();
+        ((rows == self.size && may_go_on) || (is_short && (1..self.size).contains(&rows)))
+            .then(|| self.current())
     }
 }

@@ -226,13 +226,20 @@ impl Service {
 
     /// The whole service's metadata, fetched once for all who ask at about the same time.
     pub async fn metadata(&self, refresh: bool) -> Result<Arc<Metadata>> {
+        self.metadata_within(if refresh { Duration::ZERO } else { FRESH_FOR }).await
+    }
+
+    /// The metadata that this run began with, however long ago that was.
+    pub(crate) async fn metadata_at_hand(&self) -> Result<Arc<Metadata>> {
+        self.metadata_within(Duration::MAX).await
+    }
+
+    async fn metadata_within(&self, age: Duration) -> Result<Arc<Metadata>> {
         let mut shared = self.shared.metadata.lock().await;
-        if let Some((_, metadata)) =
-            shared.as_ref().filter(|(at, _)| !refresh && at.elapsed() < FRESH_FOR)
-        {
+        if let Some((_, metadata)) = shared.as_ref().filter(|(at, _)| at.elapsed() < age) {
             return Ok(metadata.clone());
         }
-        let metadata = self.fetch_metadata("$metadata", refresh).await;
+        let metadata = self.fetch_metadata("$metadata", age.is_zero()).await;
         let metadata = Arc::new(metadata.map_err(|fault| fault.error.within("reading $metadata"))?);
         *shared = Some((Instant::now(), metadata.clone()));
         Ok(metadata)

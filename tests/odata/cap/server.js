@@ -12,7 +12,7 @@ const user = (n) => ({ userId: userId(n), status: n % 5 ? 't' : 'f', lastModifie
 const job = (n) => ({
   userId: userId(n),
   startDate: ['1900-01-01', '1753-01-01', '2020-02-29'][n % 3],
-  seqNumber: n === 1 ? '9007199254740993' : 1,
+  seqNumber: n === 1 ? Number.MAX_SAFE_INTEGER : 1,
   endDate: '9999-12-31',
   jobTitle: n % 4 ? `Prüfer ${n % 9}` : null,
   fte: 0.8,

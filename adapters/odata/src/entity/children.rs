@@ -64,7 +64,7 @@ async fn ask(service: &Service, query: &Query) -> Result<(), Fault> {
 }
 
 async fn find_parent(service: &Service, set: &EntitySet) -> Result<Option<Parent>, Fault> {
-    let metadata = service.metadata(false).await?;
+    let metadata = service.metadata_at_hand().await?;
     let Some(set) = metadata.set(&set.name) else { return Ok(None) };
     for parent in service.profile().parents(set, &metadata).into_iter().take(MAX_PARENTS_TRIED) {
         match try_parent(service, set, &Child::new(parent.clone(), &metadata)?).await {

@@ -105,6 +105,7 @@ impl Scan {
         }
         let Some(schema) = missed.first().map(RecordBatch::schema) else { return Ok(true) };
         let missed = arrow_select::concat::concat_batches(&schema, &missed)?;
+        let expected = seen.delivered + missed_rows as u64;
         for group in groups(&fields, &missed, self.query.version) {
             let narrow = self.narrowed(group.conditions);
             match narrow.pass(seen, out).await {
@@ -114,7 +115,7 @@ impl Scan {
                 _ => return Ok(false),
             }
         }
-        Ok(true)
+        Ok(seen.delivered >= expected)
     }
 
     pub fn narrowed(&self, conditions: impl IntoIterator<Item = String>) -> Self {

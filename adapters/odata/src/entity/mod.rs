@@ -80,7 +80,7 @@ impl Entity {
     fn filter_on(&self, today: NaiveDate) -> Result<Predicate> {
         let known = &self.columns.known;
         let fields: Vec<_> = known.iter().map(Field::filter_field).collect();
-        Ok(condition::normalized(self.filter.resolve(today)?.typed(&fields)?, known))
+        condition::normalized(self.filter.resolve(today)?.typed(&fields)?, known)
     }
 
     fn warn(&self, warning: String) {

@@ -37,7 +37,8 @@ impl Entity {
         let is_partial = single.is_some();
         let metadata = match single {
             Some(single) => Arc::new(single),
-            None => service.metadata(refresh && alone).await?,
+            None if alone => service.metadata(refresh).await?,
+            None => service.metadata_at_hand().await?,
         };
         let set = find_set(&metadata, name)?;
         let opened = Self::of(service, site, sync, set, &metadata, is_partial).await;
@@ -123,7 +124,7 @@ async fn child_or_set(
         .remedy(format!("Select both: `entities: [{}, {}]`.", parent.set, set.name))
         .key(if sync.entities.is_some() { "entities" } else { "entity" }));
     }
-    Ok(Origin::Child(Child::new(parent, &*service.metadata(false).await?)?))
+    Ok(Origin::Child(Child::new(parent, &*service.metadata_at_hand().await?)?))
 }
 
 #[expect(clippy::too_many_arguments, reason = "a description depends on every part of the sync")]
