@@ -166,6 +166,7 @@ impl Client {
     ///
     /// The future holds a slot while it waits for the server: keep polling it, or spawn it.
     pub async fn send(&self, request: Request) -> Result<Reply, Failure> {
+        let _keeps_buffers = self.shared.transport.buffers.spare();
         let mut retries = 0;
         let mut sent_before = false;
         loop {

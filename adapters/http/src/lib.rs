@@ -6,6 +6,7 @@
 //! let body = client.send(request).await?.success()?.body;
 //! ```
 
+mod buffers;
 mod cache;
 mod client;
 mod credentials;

@@ -9,6 +9,7 @@ use bytes::Bytes;
 use reqwest::header::HeaderMap;
 use url::{Host, Url};
 
+use crate::buffers::Buffers;
 use crate::redact::Redactor;
 use crate::reply::place;
 use crate::tls::Tls;
@@ -26,6 +27,7 @@ pub struct Transport {
     for_callers: reqwest::Client,
     timeout: Duration,
     pub redactor: Arc<Redactor>,
+    pub buffers: Buffers,
 }
 
 /// Parses a URL from the source's file. It is not quoted, as it may hold a password.
@@ -97,6 +99,7 @@ impl Transport {
             for_callers: build(tls.anonymous, 0).map_err(failed)?,
             timeout,
             redactor: Arc::new(redactor),
+            buffers: Buffers::default(),
         })
     }
 
@@ -138,7 +141,8 @@ impl Transport {
         if announced.is_some_and(|length| length > request.max_reply_bytes) {
             return Err(too_large());
         }
-        let mut body = Vec::with_capacity(announced.unwrap_or(0));
+        let spare = self.buffers.spare();
+        let mut body = spare.take(announced.unwrap_or(0));
         let mut pieces: Vec<Bytes> = Vec::new();
         let mut length = 0;
         let cut =
@@ -153,11 +157,13 @@ impl Transport {
                 None => pieces.push(piece),
             }
         }
-        body.reserve_exact(length - body.len());
-        pieces.into_iter().for_each(|piece| body.extend_from_slice(&piece));
+        if announced.is_none() {
+            body = spare.take(length);
+            pieces.into_iter().for_each(|piece| body.extend_from_slice(&piece));
+        }
         Ok(Reply {
             status: response.status(),
-            body: body.into(),
+            body: spare.lend(body),
             url: request.url.clone(),
             headers: std::mem::take(response.headers_mut()),
             redactor: self.redactor.clone(),

@@ -75,7 +75,7 @@ impl Cells {
         match store {
             Store::Bytes => {
                 cells.ends.reserve(rows);
-                cells.bytes.reserve(rows * 8);
+                cells.bytes.reserve(rows * 12);
             }
             Store::Integers => cells.integers.reserve(rows),
             Store::Floats => cells.floats.reserve(rows),
@@ -89,7 +89,7 @@ impl Cells {
         self.valid.len()
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn push_null(&mut self) {
         self.valid.push(false);
         match self.store {
@@ -103,7 +103,6 @@ impl Cells {
     /// Adds a value. One that does not fit becomes null, and gives `false`.
     #[inline(always)]
     pub fn push(&mut self, token: Token) -> bool {
-        let length = self.bytes.len();
         let pushed = match (token, self.kind) {
             (Token::Null, _) => {
                 self.push_null();
@@ -113,6 +112,13 @@ impl Cells {
                 self.bytes.extend_from_slice(text);
                 self.end_bytes()
             }
+            (
+                Token::Text(text @ [b'/', ..], false),
+                EdmType::DateTime | EdmType::DateTimeOffset,
+            ) => scalars::micros(text.trim_ascii_end()).map(|micros| {
+                self.integers.push(micros);
+                self.valid.push(true);
+            }),
             (Token::Text(text, true), _) => {
                 let mut plain = std::mem::take(&mut self.scratch);
                 plain.clear();
@@ -128,7 +134,7 @@ impl Cells {
             (Token::Composite(_), _) => None,
         };
         if pushed.is_none() {
-            self.bytes.truncate(length);
+            self.bytes.truncate(self.ends.last().map_or(0, |end| *end as usize));
             self.push_null();
         }
         pushed.is_some()

@@ -140,7 +140,7 @@ impl<'a> Records<'a> {
                 Target::Skip => scanner.skip()?,
                 Target::Nested(nested) if self.entered[nested] <= self.rows => {
                     self.entered[nested] = self.rows + 1;
-                    if scanner.peek()? != b'n' || scanner.value()? != Token::Null {
+                    if scanner.peek()? != b'n' || !scanner.eat_bytes(b"null") {
                         self.read_object(scanner, nested)?;
                     }
                 }

@@ -47,9 +47,10 @@ impl<'a> Scanner<'a> {
     }
 
     /// Steps over exactly these bytes if they come next.
-    #[inline]
+    #[inline(always)]
     pub fn eat_bytes(&mut self, expected: &[u8]) -> bool {
-        let found = self.bytes[self.at..].starts_with(expected);
+        let found =
+            self.bytes[self.at..].get(..expected.len()).is_some_and(|next| same(next, expected));
         self.at += if found { expected.len() } else { 0 };
         found
     }
@@ -124,7 +125,7 @@ impl<'a> Scanner<'a> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn skip(&mut self) -> Scanned<()> {
         let start = self.at;
         if self.eat_bytes(DEFERRED) {
@@ -177,18 +178,21 @@ impl<'a> Scanner<'a> {
         Ok(word)
     }
 
-    /// Most texts are short, so their end is sought in two machine words before a vector search is set up.
+    /// Most texts are short, so their end is sought sixteen bytes at a time before a vector search is set up.
     #[inline(always)]
     fn rest_of_text(&mut self) -> Scanned<(&'a [u8], bool)> {
         const ONES: u128 = u128::MAX / 255;
         let rest = &self.bytes[self.at..];
-        if let Some(chunk) = rest.first_chunk::<16>() {
+        for (index, chunk) in rest.as_chunks::<16>().0.iter().take(2).enumerate() {
             let word = u128::from_le_bytes(*chunk);
             let zeros = |word: u128| word.wrapping_sub(ONES) & !word & (ONES << 7);
             let found =
                 zeros(word ^ (ONES * u128::from(b'"'))) | zeros(word ^ (ONES * u128::from(b'\\')));
-            let length = (found.trailing_zeros() / 8) as usize;
-            if chunk.get(length) == Some(&b'"') {
+            if found != 0 {
+                let length = index * 16 + (found.trailing_zeros() / 8) as usize;
+                if rest[length] != b'"' {
+                    break;
+                }
                 self.at += length + 1;
                 return Ok((&rest[..length], false));
             }
@@ -209,6 +213,21 @@ impl<'a> Scanner<'a> {
             escaped = true;
             length += 2;
         }
+    }
+}
+
+/// Compares slices of one length. For a member's name, two overlapping words cost less than a call to `memcmp`.
+#[inline(always)]
+fn same(left: &[u8], right: &[u8]) -> bool {
+    fn ends<const N: usize>(left: &[u8], right: &[u8]) -> bool {
+        left.first_chunk::<N>() == right.first_chunk::<N>()
+            && left.last_chunk::<N>() == right.last_chunk::<N>()
+    }
+    match right.len() {
+        4..8 => ends::<4>(left, right),
+        8..=16 => ends::<8>(left, right),
+        17..=32 => ends::<16>(left, right),
+        _ => left == right,
     }
 }
 

@@ -161,6 +161,9 @@ impl Scan {
         pass.steady = current.as_ref().is_some_and(|(_, steady)| *steady);
         while let Some((page, _)) = current {
             pass.note(&page, self.witness);
+            if self.query.top.is_none() {
+                seen.make_room(page.count.unwrap_or(0));
+            }
             let had_rows = page.rows.num_rows() > 0;
             let sifted = seen.sift(page.rows, &self.decoder, self.delivers)?;
             pass.distinct += sifted.distinct;

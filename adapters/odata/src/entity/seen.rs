@@ -11,6 +11,9 @@ use xxhash_rust::xxh3::xxh3_128;
 
 use crate::Decoder;
 
+/// A count is only a claim, so it gets no more room than this in advance.
+const MAX_EXPECTED: u64 = 2_000_000;
+
 /// 96 bits: two of a billion keys agree once in 10^11 reads.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct KeyHash([u32; 3]);
@@ -82,6 +85,11 @@ pub struct Sifted {
 impl Seen {
     pub fn begin_pass(&mut self) {
         self.pass = self.pass.wrapping_add(1);
+    }
+
+    /// Makes room for the keys that the server has announced.
+    pub fn make_room(&mut self, keys: u64) {
+        self.keys.reserve((keys.min(MAX_EXPECTED) as usize).saturating_sub(self.keys.len()));
     }
 
     /// `delivers` says whether the new rows will be handed on.
