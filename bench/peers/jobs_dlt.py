@@ -13,7 +13,7 @@ from typing import Any
 
 import dlt
 import pyarrow as pa
-from dlt.sources.helpers.rest_client import RESTClient
+from dlt.sources.helpers.rest_client.client import RESTClient
 from dlt.sources.helpers.rest_client.paginators import JSONLinkPaginator
 
 INSTANT = pa.timestamp("ms", "UTC")

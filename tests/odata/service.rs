@@ -35,6 +35,7 @@ pub struct Items {
 
 pub struct Service {
     items: Arc<Mutex<Items>>,
+    pub url: String,
     pub project: Project,
 }
 
@@ -47,18 +48,16 @@ impl Service {
             served.lock().unwrap().answer(uri.path(), options)
         };
         let listener = block_on(tokio::net::TcpListener::bind("127.0.0.1:0")).unwrap();
+        let url = format!("http://{}/shop", listener.local_addr().unwrap());
         let project = Project::empty();
-        project.write(
-            "sources/shop.yaml",
-            format!("type: odata\nurl: http://{}/shop\n", listener.local_addr().unwrap()),
-        );
+        project.write("sources/shop.yaml", format!("type: odata\nurl: {url}\n"));
         project.add_sync("job", "entity: Item");
         block_on(async {
             drop(tokio::spawn(
                 axum::serve(listener, axum::Router::new().fallback(answer)).into_future(),
             ))
         });
-        Self { items, project }
+        Self { items, url, project }
     }
 
     pub fn items(&self) -> MutexGuard<'_, Items> {

@@ -1,6 +1,7 @@
 //! Plain services: client paging, options that they lack, and records that come and go during a read.
 
 use super::service::{Change, Items, NEW, Service};
+use crate::support::Output;
 
 fn items() -> Items {
     Items { ids: (0..95).collect(), page_size: 10, ..Items::default() }
@@ -24,7 +25,8 @@ fn assert_whole(items: Items, case: &str) {
 
 #[test]
 fn no_record_is_lost_or_doubled_when_pages_shift() {
-    let changes: [(&str, fn() -> Change); 4] = [
+    type Make = fn() -> Change;
+    let changes: [(&str, Make); 4] = [
         ("a delete behind", || Box::new(|ids, page| _ = page == 1 && ids.remove(&3))),
         ("an insert behind", || Box::new(|ids, page| _ = page == 2 && ids.insert(-1))),
         ("a delete that an insert hides", || {
@@ -110,7 +112,7 @@ fn a_read_that_stays_short_fails_and_deletes_nothing() {
 #[test]
 fn a_link_to_another_origin_is_never_followed_there() {
     let other = Service::start(items());
-    let url = other.project.read("sources/shop.yaml").rsplit(' ').next().unwrap().trim().to_owned();
+    let url = &other.url;
     assert_whole(
         Items { link_base: Some(format!("{url}/Item")), ..items() },
         "the same set behind a proxy",
@@ -118,4 +120,15 @@ fn a_link_to_another_origin_is_never_followed_there() {
     let service = Service::start(Items { link_base: Some(format!("{url}/Other")), ..items() });
     service.project.try_sync("job").exits(1).says("another origin");
     assert_eq!(other.items().pages, 0);
+}
+
+#[test]
+fn the_proxy_variables_apply() {
+    let (service, proxy) = (Service::start(items()), Service::start(items()));
+    let sync = |exempt: &str| {
+        let mut command = service.project.command(&["sync", "syncs/job.yaml"]);
+        Output::of(command.env("HTTP_PROXY", &proxy.url).env("NO_PROXY", exempt)).success();
+        (service.items().pages > 0, std::mem::take(&mut proxy.items().pages) > 0)
+    };
+    assert_eq!([sync(""), sync("127.0.0.1")], [(false, true), (true, false)]);
 }

@@ -207,3 +207,14 @@ fn bad_settings_name_their_key_and_no_secret() {
         assert!(!error.to_string().contains("hunter2"));
     }
 }
+
+#[test]
+fn only_plain_http_beyond_loopback_is_exposed() {
+    let is_exposed = |url: &str| crate::transport::is_exposed(&url.parse().unwrap());
+    assert!(is_exposed("http://sap.example") && is_exposed("http://localhost.example"));
+    assert!(
+        !["https://sap.example", "http://localhost:8000", "http://127.0.0.2", "http://[::1]"]
+            .into_iter()
+            .any(is_exposed)
+    );
+}
