@@ -3,6 +3,7 @@
  * DISK_VAULT      Receives INODE.synced (a file's content, or a folder's "INODE KIND NAME" lines,
  *                 as last synced), INODE.pin (a link that keeps the inode from being reused) and
  *                 `steps`, which grows by a byte for each change to the disk.
+ *                 Changes in .agent are no steps, as the run history's would outnumber the rest.
  * DISK_KILL_AT    The process dies before this step.
  * DISK_FULL_AT    From this step on, whatever needs space fails. The first write gets halfway.
  */
@@ -42,14 +43,19 @@ __attribute__((constructor)) static void start(void) {
 
 static int is_below_root(const char *path) { return !strncmp(path, root, strlen(root)); }
 
-static int is_watched(int fd) {
-    char link[32], path[PATH_MAX] = "";
+static const char *path_of(int fd) {
+    static __thread char path[PATH_MAX];
+    char link[32];
     snprintf(link, sizeof link, "/proc/self/fd/%d", fd);
-    return readlink(link, path, sizeof path - 1) > 0 && is_below_root(path);
+    ssize_t length = readlink(link, path, sizeof path - 1);
+    path[length < 0 ? 0 : length] = 0;
+    return path;
 }
 
 /* Counts a step, and returns for how many steps the disk has been full. */
-static long step(void) {
+static long step(const char *path) {
+    if (!is_below_root(path)) return 0;
+    if (strstr(path, "/.agent")) return steps < full_at ? 0 : 2;
     long taken = __atomic_add_fetch(&steps, 1, __ATOMIC_SEQ_CST);
     syscall(SYS_write, steps_file, ".", 1);
     if (taken >= kill_at) kill(getpid(), SIGKILL);
@@ -90,8 +96,8 @@ static void note_file(int fd, unsigned long inode, FILE *note) {
 int fsync(int fd) {
     char draft[PATH_MAX], path[PATH_MAX];
     struct stat found;
-    if (!is_watched(fd) || fstat(fd, &found)) return syscall(SYS_fsync, fd);
-    if (step() == 1) return no_space();
+    if (!is_below_root(path_of(fd)) || fstat(fd, &found)) return syscall(SYS_fsync, fd);
+    if (step(path_of(fd)) == 1) return no_space();
     snprintf(draft, sizeof draft, "%s/%d.draft", vault, getpid());
     snprintf(path, sizeof path, "%s/%lu.synced", vault, found.st_ino);
     pthread_mutex_lock(&syncing);
@@ -107,34 +113,34 @@ int fsync(int fd) {
 int fdatasync(int fd) { return fsync(fd); }
 
 ssize_t write(int fd, const void *bytes, size_t count) {
-    long full = is_watched(fd) ? step() : 0;
+    long full = step(path_of(fd));
     if (full > 1 || (full && count < 2)) return no_space();
     return syscall(SYS_write, fd, bytes, full ? count / 2 : count);
 }
 
 ssize_t writev(int fd, const struct iovec *pieces, int count) {
-    return is_watched(fd) && step() ? no_space() : syscall(SYS_writev, fd, pieces, count);
+    return step(path_of(fd)) ? no_space() : syscall(SYS_writev, fd, pieces, count);
 }
 
 ssize_t pwrite64(int fd, const void *bytes, size_t count, off64_t at) {
-    return is_watched(fd) && step() ? no_space() : syscall(SYS_pwrite64, fd, bytes, count, at);
+    return step(path_of(fd)) ? no_space() : syscall(SYS_pwrite64, fd, bytes, count, at);
 }
 
 int linkat(int from_folder, const char *from, int to_folder, const char *to, int flags) {
-    if (is_below_root(to) && step()) return no_space();
+    if (step(to)) return no_space();
     return syscall(SYS_linkat, from_folder, from, to_folder, to, flags);
 }
 
 int mkdir(const char *path, mode_t mode) {
-    if (is_below_root(path) && access(path, F_OK) && step()) return no_space();
+    if (access(path, F_OK) && step(path)) return no_space();
     return mkdirat(AT_FDCWD, path, mode);
 }
 
 int rename(const char *from, const char *to) {
-    return is_below_root(to) && step() ? no_space() : renameat(AT_FDCWD, from, AT_FDCWD, to);
+    return step(to) ? no_space() : renameat(AT_FDCWD, from, AT_FDCWD, to);
 }
 
 int unlink(const char *path) {
-    if (is_below_root(path) && !access(path, F_OK)) step();
+    if (!access(path, F_OK)) step(path);
     return unlinkat(AT_FDCWD, path, 0);
 }
