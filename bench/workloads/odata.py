@@ -48,7 +48,7 @@ def dlt_rate(bench: Bench, data: Path) -> float:
     rows = min(bench.rows(jobs.ROWS), DLT_PAGES * jobs.PAGE_ROWS)
     out = bench.scratch("jobs-dlt")
     with replay(b"", pages(data, "pages")[:DLT_PAGES], rows) as url:
-        usage = bench.peer("jobs_dlt", data, url, out)
+        usage = bench.best(lambda: bench.peer("jobs_dlt", data, url, bench.scratch(out.name)))
     if pl.read_parquet(out / "lake/hr/jobs").height != rows:
         sys.exit("dlt did not write every row")
     return rows / usage.wall

@@ -128,7 +128,7 @@ fn keys_come_from_a_file_whose_other_columns_pass_through() {
     let lines: String = (10..60).map(|number| format!("u{number};0{number};x\r\n")).collect();
     tenant.project.write(
         "keys.csv",
-        format!("\u{feff}UserID;ticket;email\r\n{lines}u10;010;x\r\nnobody;1;x\r\n;;\r\n"),
+        format!("\u{feff}UserID;ticket;email\r\n{lines}u10;010;x\r\nnobody; 1;x\r\n  \r\n;;\r\n"),
     );
     tenant.try_sync("entity: User\nkeysFrom: keys.csv").success().says("match no record");
     let users = tenant.project.dataset("job");
@@ -152,6 +152,8 @@ fn keys_come_from_a_file_whose_other_columns_pass_through() {
         vec!["7"; slices]
     );
 
+    tenant.project.write("keys.csv", "userId,ticket\nu1,a\nu2\n");
+    tenant.try_sync("entity: User\nkeysFrom: keys.csv").exits(2).says("line 3 has 1 values");
     tenant.project.write("keys.csv", "userId,ticket\nu1,a\nu1,b\n");
     tenant.try_sync("entity: User\nkeysFrom: keys.csv").exits(2).says("rows 1 and 2");
 }

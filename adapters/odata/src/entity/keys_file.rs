@@ -61,8 +61,10 @@ impl KeysFile {
         }
         if parts.is_empty() {
             let names: Vec<_> = key.iter().map(|field| field.name.as_str()).collect();
-            return Err(Error::config("no column is named as a part of the key")
-                .remedy(format!("The key is {}.", names.join(", "))));
+            return Err(Error::config("no column is named as a part of the key").remedy(format!(
+                "The first line must name the columns. The key is {}.",
+                names.join(", ")
+            )));
         }
         let all = || parts.iter().chain(&passed);
         let rows = RecordBatch::try_new(
@@ -95,10 +97,14 @@ fn csv(path: &Path) -> Result<Vec<(String, ArrayRef)>> {
         .into_iter()
         .find(|byte| header.as_bytes().contains(byte))
         .unwrap_or(b',');
-    let mut reader = csv::ReaderBuilder::new().delimiter(delimiter).from_reader(text.as_bytes());
+    let mut reader = csv::ReaderBuilder::new()
+        .delimiter(delimiter)
+        .flexible(true)
+        .trim(csv::Trim::All)
+        .from_reader(text.as_bytes());
     let names = reader.headers().map_err(unreadable)?.clone();
     let is_filled = |record: &csv::Result<csv::StringRecord>| {
-        !record.as_ref().is_ok_and(|cells| cells.as_slice().trim().is_empty())
+        !record.as_ref().is_ok_and(|cells| cells.as_slice().is_empty())
     };
     let records = reader
         .records()
@@ -109,11 +115,21 @@ fn csv(path: &Path) -> Result<Vec<(String, ArrayRef)>> {
     if records.len() > MAX_ROWS {
         return Err(too_long());
     }
+    if let Some(uneven) = records.iter().find(|record| record.len() != names.len()) {
+        let line = uneven.position().map_or(0, csv::Position::line);
+        let message = format!(
+            "line {line} has {} values, but the first line has {}",
+            uneven.len(),
+            names.len()
+        );
+        return Err(Error::config(message)
+            .remedy("The first line must name the columns, and each other line be one row."));
+    }
     let column = |(index, name): (usize, &str)| {
         let cells: StringArray = records.iter().map(|record| record.get(index)).collect();
-        (name.trim().to_owned(), Arc::new(cells) as ArrayRef)
+        (name.to_owned(), Arc::new(cells) as ArrayRef)
     };
-    Ok(names.iter().enumerate().filter(|(_, name)| !name.trim().is_empty()).map(column).collect())
+    Ok(names.iter().enumerate().filter(|(_, name)| !name.is_empty()).map(column).collect())
 }
 
 fn parquet(path: &Path) -> Result<Vec<(String, ArrayRef)>> {
