@@ -65,3 +65,23 @@ fn mistakes_are_named_before_any_row_is_read() {
     }
     assert_eq!(erp.take_counters()["tables"]["VBAP"]["rows"].as_u64().unwrap_or(0), 0);
 }
+
+#[test]
+fn a_list_too_long_for_a_statement_is_applied_here() {
+    let erp = Erp::start("rows=60", SOAP);
+    let numbers: Vec<String> = (4715..7000).map(|number| number.to_string()).collect();
+    erp.define("VBAK", &format!("filter: VBELN={}", numbers.join(","))).sync();
+    erp.holds("VBAK", "VBELN >= '0000004715'");
+}
+
+#[test]
+fn fields_that_are_named_like_sql_keywords_can_be_filtered() {
+    for reader in 1..=3 {
+        let erp = Erp::start(&format!("rows=20&reader={reader}"), SOAP);
+        let fields = "*MANDT CLNT\n*ID NUMC 1\nUPDATED CHAR 1\nLAST_UPDATE DATS";
+        erp.sandbox.post("/sandbox/tables", &format!("table ZWORDS | Words\n{fields}"));
+        erp.sql("INSERT INTO ZWORDS VALUES ('100', '1', 'X', '20240101'), ('100', '2', '', '20240101'), ('100', '3', 'X', '20200101')");
+        erp.define("ZWORDS", "filter: ID>0;UPDATED=X;LAST_UPDATE>20230101").sync();
+        erp.holds("ZWORDS", "ID = '1'");
+    }
+}

@@ -190,3 +190,31 @@ fn a_stamp_in_the_far_future_does_not_end_the_deltas() {
         WITHOUT_DELETES,
     );
 }
+
+#[test]
+fn change_documents_name_a_long_key_through_their_second_table() {
+    let erp = Erp::start("rows=20", ADD_ON);
+    let document =
+        "OBJECTCLAS CHAR 15\nOBJECTID CHAR 90\nCHANGENR CHAR 10\nTABNAME CHAR 30\nTABKEY CHAR 254";
+    let tables = format!(
+        "table CDPOS_UID | Long keys\n*MANDANT CLNT\n*KEYGUID CHAR 32\n{document}\n\n\
+         table ZLONG | Long key\n*MANDT CLNT\n*A CHAR 70\n*B NUMC 2\nT CHAR 3"
+    );
+    erp.sandbox.post("/sandbox/tables", &tables);
+    erp.sql("INSERT INTO ZLONG VALUES ('100', 'A', '01', 'OLD'), ('100', 'A', '02', 'OLD'), ('100', 'B', '01', 'OLD')");
+    erp.copies("ZLONG", &format!("{MERGE}\nincrementalType: CDPOS\nchangeDocumentObject: ZLONG"));
+    erp.run("check").says("no known creation date");
+    erp.sql(
+        "UPDATE ZLONG SET T = 'NEW' WHERE A = 'A' AND B = '02';
+         DELETE FROM ZLONG WHERE A = 'B';
+         INSERT INTO CDHDR (MANDANT, OBJECTCLAS, OBJECTID, CHANGENR, UDATE, CHANGE_IND)
+           VALUES ('100', 'ZLONG', 'X', '0000000001', strftime('%Y%m%d', 'now'), 'U');
+         INSERT INTO CDPOS (MANDANT, OBJECTCLAS, OBJECTID, CHANGENR, TABNAME, TABKEY, FNAME, CHNGIND)
+           VALUES ('100', 'ZLONG', 'X', '0000000001', 'ZLONG', 'G1', 'T', 'U');
+         INSERT INTO CDPOS_UID VALUES
+           ('100', 'G1', 'ZLONG', 'X', '0000000001', 'ZLONG', printf('100%-70s02', 'A')),
+           ('100', 'G2', 'ZLONG', 'X', '0000000001', 'ZLONG', printf('100%-70s01', 'B'))",
+    );
+    erp.sync();
+    erp.holds("ZLONG", "true");
+}

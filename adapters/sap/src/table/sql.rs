@@ -14,7 +14,7 @@ const LINE_WIDTH: usize = 72;
 const LONGEST_LITERAL: usize = LINE_WIDTH - 4;
 
 /// A longer condition risks the database's limit on statements, and is applied here.
-const MOST_TOKENS: usize = 4000;
+const MOST_LITERALS: usize = 1000;
 
 /// Newer systems refuse these next to a blank, even inside a literal, and write an audit event.
 const SCREENED_WORDS: [&str; 9] =
@@ -184,7 +184,8 @@ impl Dialect<'_> {
         for conjunct in predicate.conjuncts() {
             let mut exact = true;
             let clause = self.superset(conjunct, &mut exact)?;
-            let fits = clause.tokens.len() <= MOST_TOKENS;
+            let fits = clause.tokens.iter().filter(|token| token.starts_with('\'')).count()
+                <= MOST_LITERALS;
             sent.extend(fits.then_some(clause));
             kept.extend((!exact || !fits).then(|| conjunct.clone()));
         }
