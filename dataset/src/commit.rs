@@ -1,28 +1,26 @@
 //! The one writer of a dataset, and the commit that moves files, schema and state together.
 
 use std::collections::HashSet;
-use std::fs::{File, TryLockError};
-use std::path::PathBuf;
 
 use adapter_api::{Error, ErrorKind, Result};
 
-use crate::disk::{self, At};
 use crate::log::actions::{self, Action, Add, PROTOCOL, Remove};
-use crate::log::{Listing, STATE_PROPERTY, checkpoint, entry_path};
-use crate::{DataFile, FileSize, Location, Shape, Snapshot, Stage, Writer, failpoint, folder};
-
-/// Holds the lock and the files that belong to the state rather than to the table.
-const OWN_FOLDER: &str = "_agent";
+use crate::log::{self, Listing, STATE_PROPERTY, checkpoint, entry_path};
+use crate::retention::Expiry;
+use crate::store::OWN_FOLDER;
+use crate::store::disk::At;
+use crate::{
+    DataFile, FileSize, Location, Shape, Snapshot, Stage, Writer, failpoint, folder, stage,
+};
 
 pub struct Dataset {
-    pub(crate) location: Location,
+    location: Location,
     pub(crate) snapshot: Option<Snapshot>,
     pub(crate) listing: Listing,
     pub(crate) stage: Stage,
     /// Set when a commit failed at a point where it may be in the log all the same.
     in_doubt: bool,
-    /// The system releases it when the process dies.
-    _lock: File,
+    pub(crate) expiry: Option<Expiry>,
 }
 
 pub struct Commit<'a> {
@@ -39,38 +37,28 @@ pub struct Commit<'a> {
 impl Dataset {
     /// Takes the lock, and mends the plain folder if a crash left it behind the log.
     pub fn lock(location: &Location) -> Result<Self> {
-        if !location.log().exists() {
+        let table = location.store()?;
+        if table.modified(&format!("{}/_last_checkpoint", log::FOLDER))?.is_none()
+            && Listing::of(&table)?.newest.is_none()
+        {
             folder::check_unused(location)?;
         }
-        let own = location.table().join(OWN_FOLDER);
-        disk::create_dir(&own)?;
-        let path = own.join("lock");
-        let lock = File::create(&path).at(&path)?;
-        match lock.try_lock() {
-            Err(TryLockError::WouldBlock) => {
-                let message =
-                    format!("another run holds the lock of {}", location.folder().display());
-                return Err(
-                    Error::new(ErrorKind::Busy, message).remedy("Wait for it to end, or stop it.")
-                );
-            }
-            outcome => outcome.at(&path)?,
-        }
-        let listing = Listing::of(&location.log())?;
-        let snapshot = Snapshot::replay(location, &listing)?;
+        let table = table.lock()?;
+        let listing = Listing::of(&table)?;
+        let snapshot = Snapshot::replay(&table, &listing)?;
         if let Some(snapshot) = snapshot.as_ref().filter(|snapshot| snapshot.state().is_some()) {
             // A killed run may have published its entry without syncing it; nothing may rest on that.
-            disk::sync(&location.log())?;
+            table.sync(log::FOLDER)?;
             folder::mirror(location, snapshot)?;
         }
-        let stage = Stage::open(location.table())?;
+        let stage = Stage::new(table);
         Ok(Self {
             location: location.clone(),
             snapshot,
             listing,
             stage,
             in_doubt: false,
-            _lock: lock,
+            expiry: None,
         })
     }
 
@@ -105,30 +93,23 @@ impl Dataset {
         failpoint::pass("before-commit");
         let files = self.adopt(commit.shape, std::mem::take(&mut commit.files))?;
         failpoint::pass("files-linked");
-        let log = self.location.log();
+        let table = self.stage.table();
         let version = self.snapshot().map_or(0, |snapshot| snapshot.version + 1);
-        let entry = entry_path(&log, version);
+        let entry = entry_path(version);
         let actions = self.actions(&commit, &files, data_change).at(&entry)?;
 
-        // Linking a finished file is atomic, and fails if another writer got there first.
-        disk::create_dir(&log)?;
-        let draft = log.join(".entry.tmp");
-        disk::write(&draft, &actions::render(&actions).at(&entry)?)?;
-        failpoint::pass("log-written");
         self.in_doubt = true;
-        if !disk::link(&draft, &entry)? {
+        self.stage.set_untidy(true);
+        if !table.put_new(&entry, actions::render(&actions).at(&entry)?.into())? {
             let message = format!(
                 "another program committed to {} meanwhile",
                 self.location.table().display()
             );
             return Err(Error::new(ErrorKind::Busy, message).remedy("Run again; nothing is lost."));
         }
-        failpoint::pass("log-published");
-        disk::remove(&draft)?;
-        disk::sync(&log)?;
 
         let snapshot = self.snapshot.get_or_insert_with(Snapshot::empty);
-        snapshot.apply(self.location.table(), version, actions)?;
+        snapshot.apply(table, version, actions)?;
         self.in_doubt = false;
         self.listing.oldest.get_or_insert(version);
         folder::mirror(&self.location, snapshot)
@@ -141,13 +122,13 @@ impl Dataset {
             self.snapshot.as_ref().filter(|now| now.version >= last + checkpoint::INTERVAL)
         {
             let actions = snapshot.actions(chrono::Utc::now().timestamp_millis());
-            let name = checkpoint::write(&self.location.log(), snapshot.version, &actions)?;
-            self.listing.checkpoints.insert(snapshot.version, vec![name]);
+            let path = checkpoint::write(self.stage.table(), snapshot.version, &actions)?;
+            self.listing.checkpoints.insert(snapshot.version, vec![path]);
         }
         Ok(())
     }
 
-    /// Links staged files into the table. Only an empty dataset keeps a file without rows.
+    /// Puts staged files into the table. Only an empty dataset keeps a file without rows.
     fn adopt(&self, shape: &Shape, mut files: Vec<DataFile>) -> Result<Vec<DataFile>> {
         if files.iter().any(|file| file.rows() > 0) {
             files.retain(|file| file.rows() > 0);
@@ -159,20 +140,16 @@ impl Dataset {
         self.link_staged(files, "")
     }
 
-    /// Links those of the files that are staged to `prefix` below the table, durably.
+    /// Gives those of the files that are staged a second name at `prefix`, durably.
     fn link_staged(&self, mut files: Vec<DataFile>, prefix: &str) -> Result<Vec<DataFile>> {
-        let table = self.location.table();
-        let mut staged =
-            files.iter_mut().filter(|file| file.path == Stage::relative(file.name())).peekable();
-        if staged.peek().is_some() {
-            disk::sync(&self.stage.folder())?;
-            for file in staged {
-                let from = file.on_disk(table);
-                disk::sync(&from)?;
-                file.path = format!("{prefix}{}", file.name());
-                disk::link(&from, &file.on_disk(table))?;
-            }
-            disk::sync(&table.join(prefix))?;
+        let mut pairs = Vec::new();
+        for file in files.iter_mut().filter(|file| file.path == Stage::path(file.name())) {
+            let to = format!("{prefix}{}", file.name());
+            pairs.push((std::mem::replace(&mut file.path, to.clone()), to));
+        }
+        if !pairs.is_empty() {
+            self.stage.table().sync(stage::FOLDER)?;
+            self.stage.table().duplicate(&pairs)?;
         }
         Ok(files)
     }
@@ -185,13 +162,10 @@ impl Dataset {
     /// Removes what was set aside and the committed state no longer names.
     pub fn clear_aside<'a>(&self, keep: impl IntoIterator<Item = &'a DataFile>) -> Result<()> {
         let keep: HashSet<_> = keep.into_iter().map(DataFile::name).collect();
-        let mut names = disk::list(&self.own_path(""))?;
+        let table = self.stage.table();
+        let mut names = table.list(OWN_FOLDER)?;
         names.retain(|name| crate::file::is_ours(name) && !keep.contains(name.as_str()));
-        names.iter().try_for_each(|name| disk::remove(&self.own_path(name)))
-    }
-
-    pub(crate) fn own_path(&self, name: &str) -> PathBuf {
-        self.location.table().join(OWN_FOLDER).join(name)
+        names.iter().try_for_each(|name| table.remove(&format!("{OWN_FOLDER}/{name}")))
     }
 
     fn actions(

@@ -25,3 +25,10 @@ pub(crate) fn pass(name: &str) {
         std::process::abort();
     }
 }
+
+/// For steps that every atomic write has, and that are named only for the log's.
+pub(crate) fn pass_in_log(path: &str, name: &str) {
+    if path.starts_with(crate::log::FOLDER) {
+        pass(name);
+    }
+}

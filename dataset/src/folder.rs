@@ -5,15 +5,16 @@ use std::collections::BTreeMap;
 use adapter_api::{Error, Result};
 
 use crate::file::{is_ours, name_for};
-use crate::{Location, Snapshot, disk, failpoint};
+use crate::store::disk;
+use crate::{Location, Snapshot, failpoint, open_store};
 
 /// Refuses to make a dataset among someone else's Parquet files, which readers would mix in.
 pub fn check_unused(location: &Location) -> Result<()> {
-    let names = disk::list(location.folder())?;
-    match names
-        .iter()
-        .find(|name| *name == "_delta_log" || (name.ends_with(".parquet") && !is_ours(name)))
-    {
+    let names = open_store(location.folder())?.list("")?;
+    match names.iter().find(|name| {
+        (*name == "_delta_log" && location.plain_folder().is_some())
+            || (name.ends_with(".parquet") && !is_ours(name))
+    }) {
         None => Ok(()),
         Some(name) => Err(Error::config(format!(
             "{} already holds {name}, which is not this sync's",
@@ -26,7 +27,7 @@ pub fn check_unused(location: &Location) -> Result<()> {
 
 /// Makes the folder show the snapshot.
 pub fn mirror(location: &Location, snapshot: &Snapshot) -> Result<()> {
-    let folder = location.folder();
+    let Some(folder) = location.plain_folder() else { return Ok(()) };
     disk::create_dir(folder)?;
     let link_name = |path: &str| {
         if is_ours(path) {
@@ -43,7 +44,7 @@ pub fn mirror(location: &Location, snapshot: &Snapshot) -> Result<()> {
         return Ok(());
     }
     for (name, file) in missing {
-        disk::link(&file.on_disk(location.table()), &folder.join(name))?;
+        disk::link(&location.table().join(file.stored_path()), &folder.join(name))?;
     }
     failpoint::pass("folder-half-updated");
     stale.iter().try_for_each(|name| disk::remove(&folder.join(name)))?;

@@ -5,7 +5,7 @@
 
 mod commit;
 mod compact;
-mod disk;
+
 pub mod failpoint;
 mod file;
 mod folder;
@@ -14,13 +14,15 @@ mod log;
 mod retention;
 mod shape;
 mod stage;
+mod store;
 
 pub use commit::{Commit, Dataset};
 pub use file::{Bound, DataFile, FileSize, Writer, bounds_of, pack};
-pub use location::Location;
+pub use location::{Location, is_url, open_store};
 pub use log::{HistoryEntry, Snapshot};
 pub use shape::Shape;
 pub use stage::Stage;
+pub use store::{Store, Table, Upload};
 
 #[cfg(test)]
 mod tests;

@@ -1,10 +1,12 @@
-//! Where a dataset's two folders are.
+//! Where a dataset is.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use adapter_api::{Error, Result};
 
-use crate::disk::At;
+use crate::store::disk::At;
+use crate::store::{Local, Remote, Table};
 
 const TABLES: &str = "_delta";
 
@@ -14,10 +16,29 @@ pub struct Location {
     table: PathBuf,
 }
 
+/// Whether a place is an object store's URL rather than a local path.
+pub fn is_url(place: &Path) -> bool {
+    let scheme = place.to_str().and_then(|text| text.split_once("://")).map(|(scheme, _)| scheme);
+    scheme.is_some_and(|scheme| scheme.bytes().all(|byte| byte.is_ascii_alphanumeric()))
+}
+
+/// Opens a local folder or an object store's URL, sending no request yet.
+pub fn open_store(place: &Path) -> Result<Table> {
+    Ok(if is_url(place) {
+        Arc::new(Remote::open(&place.to_string_lossy())?)
+    } else {
+        Arc::new(Local::new(place.to_owned()))
+    })
+}
+
 impl Location {
-    /// `a/vbap` holds the current files, and `a/_delta/vbap` is the Delta table.
-    pub fn local(folder: PathBuf) -> Result<Self> {
-        let folder = std::path::absolute(&folder).at(&folder)?;
+    /// Locally `a/vbap` holds the current files, and `a/_delta/vbap` is the Delta table. A URL is the
+    /// Delta table itself.
+    pub fn new(place: PathBuf) -> Result<Self> {
+        if is_url(&place) {
+            return Ok(Self { table: place.clone(), folder: place });
+        }
+        let folder = std::path::absolute(&place).at(&place)?;
         match (folder.parent(), folder.file_name()) {
             (Some(parent), Some(name)) if name != TABLES => {
                 Ok(Self { table: parent.join(TABLES).join(name), folder })
@@ -28,7 +49,7 @@ impl Location {
         }
     }
 
-    /// The current files and nothing else, for any Parquet reader.
+    /// The place that the user named.
     pub fn folder(&self) -> &Path {
         &self.folder
     }
@@ -38,7 +59,12 @@ impl Location {
         &self.table
     }
 
-    pub(crate) fn log(&self) -> PathBuf {
-        self.table.join("_delta_log")
+    /// The folder that holds the current files and nothing else. An object store has none.
+    pub fn plain_folder(&self) -> Option<&Path> {
+        (!is_url(&self.folder)).then_some(&self.folder)
+    }
+
+    pub fn store(&self) -> Result<Table> {
+        open_store(&self.table)
     }
 }

@@ -1,17 +1,22 @@
 //! Removes superseded files and old log entries.
 
-use std::fs;
 use std::time::{Duration, SystemTime};
 
 use adapter_api::Result;
 
-use crate::disk::{self, At};
-use crate::file::on_disk;
-use crate::log::{entry_path, is_inside, read_entry};
+use crate::file::stored_path;
+use crate::log::{entry_path, is_inside, read_entries};
+use crate::store::OWN_FOLDER;
 use crate::{Dataset, failpoint};
 
-/// Holds the first version whose superseded files are still kept. Losing it only repeats work.
-const PROGRESS: &str = "expired";
+/// How far retention has come.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Expiry {
+    /// The first version whose superseded files are still kept.
+    next: u64,
+    /// When that version was committed, once known.
+    committed: Option<SystemTime>,
+}
 
 impl Dataset {
     pub(crate) fn expire(&mut self, retain: Duration) -> Result<()> {
@@ -19,43 +24,52 @@ impl Dataset {
             return Ok(());
         };
         let Some(horizon) = SystemTime::now().checked_sub(retain) else { return Ok(()) };
-        let (log, progress) = (self.location.log(), self.own_path(PROGRESS));
-        let noted = fs::read_to_string(&progress).ok().and_then(|text| text.parse::<u64>().ok());
-        let first =
-            noted.filter(|noted| (oldest..=snapshot.version + 1).contains(noted)).unwrap_or(oldest);
-
-        let mut next = first;
-        while next <= snapshot.version {
-            let entry = entry_path(&log, next);
-            if entry.exists() {
-                if fs::metadata(&entry).and_then(|found| found.modified()).at(&entry)? > horizon {
-                    break;
-                }
-                let removed =
-                    read_entry(&log, next)?.into_iter().filter_map(|action| action.remove);
-                // A RESTORE may have brought a file back.
-                for remove in removed
-                    .filter(|remove| is_inside(&remove.path) && !snapshot.holds(&remove.path))
-                {
-                    disk::remove(&on_disk(self.location.table(), &remove.path))?;
-                    failpoint::pass("file-expired");
-                }
+        let table = self.stage.table();
+        // Losing this note only repeats work.
+        let note = format!("{OWN_FOLDER}/expired");
+        let mut expiry = match self.expiry {
+            Some(expiry) => expiry,
+            None => {
+                let noted =
+                    table.read(&note)?.and_then(|text| serde_json::from_slice::<u64>(&text).ok());
+                let next = noted.filter(|noted| (oldest..=snapshot.version + 1).contains(noted));
+                Expiry { next: next.unwrap_or(oldest), committed: None }
             }
-            next += 1;
+        };
+
+        let first = expiry.next;
+        while expiry.next <= snapshot.version {
+            if expiry.committed.is_none() {
+                expiry.committed = table.modified(&entry_path(expiry.next))?;
+            }
+            if expiry.committed.is_some_and(|committed| committed > horizon) {
+                break;
+            }
+            let actions =
+                read_entries(table, std::iter::once(expiry.next))?.into_iter().flatten().flatten();
+            let removed = actions.filter_map(|action| Some(action.remove?.path));
+            // A RESTORE may have brought a file back.
+            for path in removed.filter(|path| is_inside(path) && !snapshot.holds(path)) {
+                table.remove(&stored_path(&path))?;
+                failpoint::pass("file-expired");
+            }
+            expiry = Expiry { next: expiry.next + 1, committed: None };
         }
-        if next == first {
+        self.expiry = Some(expiry);
+        if expiry.next == first {
             return Ok(());
         }
-        fs::write(&progress, next.to_string()).at(&progress)?;
+        table.sync("")?;
+        table.put(&note, expiry.next.to_string().into())?;
 
         // The oldest version still kept needs the checkpoint at or before it, and the entries since.
-        let Some((&base, _)) = self.listing.checkpoints.range(..next).next_back() else {
+        let Some((&base, _)) = self.listing.checkpoints.range(..expiry.next).next_back() else {
             return Ok(());
         };
         let kept = self.listing.checkpoints.split_off(&base);
         let expired = std::mem::replace(&mut self.listing.checkpoints, kept);
         self.listing.oldest = Some(base.max(oldest));
-        expired.values().flatten().try_for_each(|name| disk::remove(&log.join(name)))?;
-        (oldest..base).try_for_each(|version| disk::remove(&entry_path(&log, version)))
+        expired.values().flatten().try_for_each(|path| table.remove(path))?;
+        (oldest..base).try_for_each(|version| table.remove(&entry_path(version)))
     }
 }

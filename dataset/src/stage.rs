@@ -1,133 +1,124 @@
 //! Files that are not committed yet, and the journal from which an interrupted run resumes.
 
 use std::collections::HashSet;
-use std::fs::{self, File, OpenOptions};
-use std::io::{ErrorKind, Write};
-use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use adapter_api::Result;
+use adapter_api::{Error, ErrorKind, Result};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::disk::{self, At};
+use crate::store::disk::At;
+use crate::store::{Table, Upload};
 use crate::{DataFile, failpoint};
 
 /// Delta's readers and its VACUUM pass over folders that begin with `_`.
-const FOLDER: &str = "_staging";
-const JOURNAL: &str = "journal.jsonl";
+pub(crate) const FOLDER: &str = "_staging";
 
-#[derive(Debug, Clone)]
+/// The journal is one file for each entry, as an object store cannot append.
+const JOURNAL: &str = "journal-";
+
+#[derive(Debug)]
 pub struct Stage {
-    table: PathBuf,
+    table: Table,
+    untidy: AtomicBool,
+}
+
+fn entry_name(number: usize) -> String {
+    format!("{JOURNAL}{number:08}.json")
 }
 
 impl Stage {
-    pub(crate) fn open(table: &Path) -> Result<Self> {
-        disk::create_dir(&table.join(FOLDER))?;
-        Ok(Self { table: table.to_owned() })
+    pub(crate) fn new(table: Table) -> Self {
+        Self { table, untidy: AtomicBool::new(true) }
     }
 
-    /// The folder that files' paths start from.
-    pub fn table(&self) -> &Path {
+    pub fn table(&self) -> &Table {
         &self.table
     }
 
-    pub(crate) fn folder(&self) -> PathBuf {
-        self.table.join(FOLDER)
-    }
-
-    pub(crate) fn path(&self, name: &str) -> PathBuf {
-        self.folder().join(name)
-    }
-
-    pub(crate) fn relative(name: &str) -> String {
+    pub(crate) fn path(name: &str) -> String {
         format!("{FOLDER}/{name}")
     }
 
-    /// A nameless file on the dataset's disk, for what does not fit in memory.
-    pub fn scratch(&self) -> Result<File> {
-        let path = self.path(&format!("{}.spill", uuid::Uuid::new_v4()));
-        let file =
-            OpenOptions::new().read(true).write(true).create_new(true).open(&path).at(&path)?;
-        disk::remove(&path)?;
-        Ok(file)
+    pub(crate) fn create(&self, name: &str) -> Result<Box<dyn Upload>> {
+        self.set_untidy(true);
+        self.table.create(&Self::path(name))
     }
 
-    /// Makes files durable, as they must be before a journal record names them.
+    /// Whether there may be anything to clear away. A stream's quiet polls then cost the store nothing.
+    pub fn is_untidy(&self) -> bool {
+        self.untidy.load(Relaxed)
+    }
+
+    pub fn set_untidy(&self, untidy: bool) {
+        self.untidy.store(untidy, Relaxed);
+    }
+
+    /// Makes files durable, as they must be before the journal names them.
     pub fn sync<'a>(&self, files: impl IntoIterator<Item = &'a DataFile>) -> Result<()> {
         failpoint::pass("part-written");
-        files.into_iter().try_for_each(|file| disk::sync(&file.on_disk(&self.table)))
+        files.into_iter().try_for_each(|file| self.table.sync(&file.stored_path()))?;
+        self.table.sync(FOLDER)
     }
 
-    /// Adds records to the journal, durably.
-    pub fn record(&self, records: &[impl Serialize]) -> Result<()> {
-        let path = self.path(JOURNAL);
-        let mut lines = Vec::new();
-        for record in records {
-            serde_json::to_writer(&mut lines, record).at(&path)?;
-            lines.push(b'\n');
+    /// Adds the journal's next entry, durably. Entries are numbered from 0.
+    pub fn record(&self, number: usize, entry: &impl Serialize) -> Result<()> {
+        let path = Self::path(&entry_name(number));
+        if !self.table.put_new(&path, serde_json::to_vec(entry).at(&path)?.into())? {
+            let message = format!("another run wrote {}", self.table.show(&path));
+            return Err(Error::new(ErrorKind::Busy, message).remedy("Run again; nothing is lost."));
         }
-        let mut journal = OpenOptions::new().create(true).append(true).open(&path).at(&path)?;
-        disk::sync(&self.folder())?;
-        journal.write_all(&lines).and_then(|()| journal.sync_data()).at(&path)?;
         failpoint::pass("part-journaled");
         Ok(())
     }
 
-    /// The journal's records, up to the first that a crash tore; the journal is cut there.
-    pub fn records<T: DeserializeOwned>(&self) -> Result<Vec<T>> {
-        let path = self.path(JOURNAL);
-        let content = match fs::read(&path) {
-            Err(error) if error.kind() == ErrorKind::NotFound => return Ok(Vec::new()),
-            content => content.at(&path)?,
-        };
-        let (mut records, mut whole) = (Vec::new(), 0);
-        for line in content.split_inclusive(|byte| *byte == b'\n') {
-            let Some(Ok(record)) = line.strip_suffix(b"\n").map(serde_json::from_slice) else {
-                break;
-            };
-            records.push(record);
-            whole += line.len();
-        }
-        if whole < content.len() {
-            OpenOptions::new()
-                .write(true)
-                .open(&path)
-                .and_then(|file| file.set_len(whole as u64))
-                .at(&path)?;
-        }
-        Ok(records)
+    /// The journal's entries; none if one is missing or cannot be read.
+    pub fn entries<T: DeserializeOwned>(&self) -> Result<Vec<T>> {
+        let count =
+            self.table.list(FOLDER)?.iter().filter(|name| name.starts_with(JOURNAL)).count();
+        let paths: Vec<_> = (0..count).map(|number| Self::path(&entry_name(number))).collect();
+        let entries = self
+            .table
+            .read_all(&paths)?
+            .into_iter()
+            .map(|json| serde_json::from_slice(&json?).ok());
+        Ok(entries.collect::<Option<_>>().unwrap_or_default())
     }
 
-    /// Whether the file is on disk, at its full length.
-    pub fn has(&self, file: &DataFile) -> bool {
-        fs::metadata(file.on_disk(&self.table)).is_ok_and(|found| found.len() == file.bytes)
+    pub fn has_all(&self, files: &[DataFile]) -> Result<bool> {
+        let names: HashSet<_> = self.table.list(FOLDER)?.into_iter().collect();
+        Ok(files.iter().all(|file| names.contains(file.name())))
     }
 
     pub fn discard_journal(&self) -> Result<()> {
-        let path = self.path(JOURNAL);
-        if path.exists() {
-            disk::remove(&path)?;
-            disk::sync(&self.folder())?;
+        let mut names = if self.is_untidy() { self.table.list(FOLDER)? } else { Vec::new() };
+        names.retain(|name| name.starts_with(JOURNAL));
+        if names.is_empty() {
+            return Ok(());
         }
-        Ok(())
+        // Without its first entry, what is left of a journal is none.
+        names.sort();
+        names.iter().try_for_each(|name| self.table.remove(&Self::path(name)))?;
+        self.table.sync(FOLDER)
     }
 
-    /// Removes staged files but `keep`. A commit that died after linking a file into the table left
+    /// Removes staged files but `keep`. A commit that died after putting a file into the table left
     /// it here too, so this is also where such orphans are found.
     pub(crate) fn clear(
         &self,
         keep: &[DataFile],
         is_committed: impl Fn(&str) -> bool,
     ) -> Result<()> {
-        let keep: HashSet<_> = keep.iter().map(DataFile::name).chain([JOURNAL]).collect();
-        for name in disk::list(&self.folder())?.iter().filter(|name| !keep.contains(name.as_str()))
-        {
-            if !is_committed(name) {
-                disk::remove(&self.table.join(name))?;
-            }
-            disk::remove(&self.path(name))?;
+        let keep: HashSet<_> = keep.iter().map(DataFile::name).collect();
+        let mut names = self.table.list(FOLDER)?;
+        names.retain(|name| !keep.contains(name.as_str()) && !name.starts_with(JOURNAL));
+        names
+            .iter()
+            .filter(|name| !is_committed(name))
+            .try_for_each(|name| self.table.remove(name))?;
+        if names.iter().any(|name| !is_committed(name)) {
+            self.table.sync("")?;
         }
-        Ok(())
+        names.iter().try_for_each(|name| self.table.remove(&Self::path(name)))
     }
 }

@@ -1,5 +1,5 @@
 use std::fs;
-use std::io::Write;
+
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -9,8 +9,12 @@ use arrow_array::types::Int64Type;
 use arrow_array::{ArrayRef, Int64Array, RecordBatch};
 use tempfile::TempDir;
 
-use crate::log::entry_path;
+use crate::store::disk;
 use crate::*;
+
+fn entry(location: &Location, version: u64) -> std::path::PathBuf {
+    location.table().join(crate::log::entry_path(version))
+}
 
 fn shape() -> Shape {
     let column =
@@ -20,7 +24,7 @@ fn shape() -> Shape {
 
 fn open() -> (TempDir, Location, Dataset) {
     let folder = TempDir::new().unwrap();
-    let location = Location::local(folder.path().join("items")).unwrap();
+    let location = Location::new(folder.path().join("items")).unwrap();
     let dataset = Dataset::lock(&location).unwrap();
     (folder, location, dataset)
 }
@@ -77,8 +81,9 @@ fn packing_keeps_every_row_in_key_order() {
     let packed = pack(dataset.stage(), &shape(), size, files).unwrap();
     assert_eq!(packed.iter().map(DataFile::rows).collect::<Vec<_>>(), [9000, 3000]);
     assert_eq!(packed[0].range("/NS/ID"), Some((Bound::Number(0), Bound::Number(8999))));
-    let batches =
-        packed.iter().flat_map(|file| file.read(location.table(), &shape().arrow(), None).unwrap());
+    let batches = packed
+        .iter()
+        .flat_map(|file| file.read(&location.store().unwrap(), &shape().arrow(), None).unwrap());
     let ids = batches
         .flat_map(|batch| batch.unwrap().column(0).as_primitive::<Int64Type>().values().to_vec());
     assert!(ids.eq(0..12_000));
@@ -92,8 +97,8 @@ fn a_version_replays_from_its_checkpoint_alone() {
         dataset.maintain(FileSize::Rows(10), Duration::MAX).unwrap();
     }
     assert_eq!(names(location.table()).len(), 2 + 10 * 3);
-    (0..=10).for_each(|version| fs::remove_file(entry_path(&location.log(), version)).unwrap());
-    let snapshot = Snapshot::load(&location).unwrap().unwrap();
+    (0..=10).for_each(|version| fs::remove_file(entry(&location, version)).unwrap());
+    let snapshot = Snapshot::load(&location.store().unwrap()).unwrap().unwrap();
     assert_eq!((snapshot.version, snapshot.rows(), snapshot.state()), (10, 30, Some("0..30")));
     assert_eq!(snapshot.shape, shape());
 }
@@ -114,9 +119,9 @@ fn a_second_writer_is_turned_away() {
     assert_eq!(Dataset::lock(&location).err().unwrap().kind, ErrorKind::Busy);
     replace(&mut dataset, 0..5).unwrap();
     let foreign = r#"{"commitInfo":{}}"#;
-    fs::write(entry_path(&location.log(), 1), foreign).unwrap();
+    fs::write(entry(&location, 1), foreign).unwrap();
     assert_eq!(replace(&mut dataset, 0..7).unwrap_err().kind, ErrorKind::Busy);
-    assert_eq!(fs::read_to_string(entry_path(&location.log(), 1)).unwrap(), foreign);
+    assert_eq!(fs::read_to_string(entry(&location, 1)).unwrap(), foreign);
 
     drop(dataset);
     Dataset::lock(&location).unwrap().clear_stage(&[]).unwrap();
@@ -136,7 +141,7 @@ fn the_plain_folder_is_mended_and_strangers_files_are_respected() {
     fs::create_dir(&taken).unwrap();
     fs::write(taken.join("part-00000.parquet"), "theirs").unwrap();
     assert_eq!(
-        Dataset::lock(&Location::local(taken).unwrap()).err().unwrap().kind,
+        Dataset::lock(&Location::new(taken).unwrap()).err().unwrap().kind,
         ErrorKind::Config
     );
 }
@@ -145,30 +150,25 @@ fn the_plain_folder_is_mended_and_strangers_files_are_respected() {
 fn a_damaged_or_foreign_log_is_refused() {
     let (_folder, location, mut dataset) = open();
     replace(&mut dataset, 0..5).unwrap();
-    for (entry, complaint) in [
+    for (json, complaint) in [
         ("", "is empty"),
         (r#"{"add":{"path":"par"#, "damaged"),
         (r#"{"protocol":{"minReaderVersion":3,"minWriterVersion":7}}"#, "3/7"),
         (r#"{"add":{"path":"%2E%2E/x.parquet"}}"#, "outside"),
     ] {
-        fs::write(entry_path(&location.log(), 1), entry).unwrap();
-        let error = Snapshot::load(&location).unwrap_err().to_string();
+        fs::write(entry(&location, 1), json).unwrap();
+        let error = Snapshot::load(&location.store().unwrap()).unwrap_err().to_string();
         assert!(error.contains(complaint), "{error}");
     }
 }
 
 #[test]
-fn a_torn_journal_record_is_cut_off() {
+fn a_journal_with_a_gap_is_none() {
     let (_folder, _, dataset) = open();
     let stage = dataset.stage();
-    stage.record(&[1, 2]).unwrap();
-    fs::OpenOptions::new()
-        .append(true)
-        .open(stage.path("journal.jsonl"))
-        .unwrap()
-        .write_all(b"3")
-        .unwrap();
-    assert_eq!(stage.records::<u32>().unwrap(), [1, 2]);
-    stage.record(&[4]).unwrap();
-    assert_eq!(stage.records::<u32>().unwrap(), [1, 2, 4]);
+    (0..2).for_each(|number| stage.record(number, &number).unwrap());
+    assert_eq!(stage.entries::<u32>().unwrap(), [0, 1]);
+    assert_eq!(stage.record(1, &7).unwrap_err().kind, ErrorKind::Busy);
+    stage.record(3, &3).unwrap();
+    assert!(stage.entries::<u32>().unwrap().is_empty());
 }

@@ -41,13 +41,16 @@ impl Session<'_> {
         } else if haul.remaining.is_empty() && self.sweep_is_due(plan, state) {
             self.job.progress.enter("looking for deletes");
             state.swept = Some(Utc::now());
-            Some(
-                compare
-                    .keys()
-                    .covering(Coverage::Whole)
-                    .run(&self.read(Request::Keys)?, &stored)?
-                    .unmatched,
-            )
+            let keys = self.read(Request::Keys)?;
+            let listed = compare.keys().covering(Coverage::Whole).run(&keys, &stored)?;
+            if !state.starts_late && !listed.new.is_empty() {
+                self.add_overlooked(
+                    edit,
+                    &keys,
+                    listed.new.without(&compare.locate(&haul.files, &keys)?),
+                )?;
+            }
+            Some(listed.unmatched)
         } else {
             None
         };
@@ -97,6 +100,14 @@ impl Session<'_> {
             && description.tracking != Tracking::Queue
             && plan.feed != Feed::Log
             && (plan.needs_sweep || !state.swept.is_some_and(is_recent))
+    }
+
+    /// Adds rows that a sweep lists and no delta brought, as when a stamp is blank or backdated.
+    fn add_overlooked(self, edit: &mut Edit, keys: &[DataFile], overlooked: Rows) -> Result<()> {
+        let found = self.look_up(keys, &overlooked)?;
+        let asked_for = self.compare().locate(&self.keys_of(keys, &overlooked)?, &found)?;
+        edit.add(&found, self.compare().keys().run(&found, &[])?.new.within(&asked_for));
+        Ok(())
     }
 
     /// Asks the source for each suspect, and returns those that it does not have. The others are

@@ -195,7 +195,7 @@ impl Fetch<'_> {
         finished.remaining = (board.haul.next_id..).zip(parts).collect();
         finished.numbered = pool.numbered.load(Relaxed);
         finished.at = chrono::Utc::now();
-        // After a failed write the journal may end in a torn record, which would hide later ones.
+        // After a failed write the journal may lack this part, so it must not name its successors.
         if let Some(mut journal) = board.journal.take_if(|_| records) {
             journal.record(&finished)?;
             board.journal = Some(journal);

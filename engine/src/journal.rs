@@ -21,8 +21,9 @@ pub struct Attempt {
     /// The dataset's version when the attempt began.
     pub base: Option<u64>,
     pub fingerprint: String,
-    /// Whether `--full` began it.
+    /// The `--full` and `--since` that began it.
     pub full: bool,
+    pub since: Option<String>,
     pub started: DateTime<Utc>,
     pub plan: Plan,
 }
@@ -119,30 +120,31 @@ pub struct Journal<'a> {
     stage: &'a Stage,
     /// Nothing is written until there are rows worth keeping, so a quiet run pays nothing.
     unwritten: Vec<Record>,
-    begun: bool,
+    /// Entries written so far.
+    entries: usize,
 }
 
 impl<'a> Journal<'a> {
     pub fn new(stage: &'a Stage, attempt: &Attempt) -> Self {
-        Self { stage, unwritten: vec![Record::Attempt(attempt.clone())], begun: false }
+        Self { stage, unwritten: vec![Record::Attempt(attempt.clone())], entries: 0 }
     }
 
-    pub fn resumed(stage: &'a Stage) -> Self {
-        Self { stage, unwritten: Vec::new(), begun: true }
+    pub fn resumed(stage: &'a Stage, entries: usize) -> Self {
+        Self { stage, unwritten: Vec::new(), entries }
     }
 
     /// Whether a part that has no other beside or after it is worth recording.
     pub fn has_begun(&self) -> bool {
-        self.begun
+        self.entries > 0
     }
 
     /// The part's files must be durable.
     pub fn record(&mut self, finished: &Finished) -> Result<()> {
         self.unwritten.push(Record::Finished(finished.clone()));
         if finished.staged().next().is_some() {
-            self.stage.record(&self.unwritten)?;
+            self.stage.record(self.entries, &self.unwritten)?;
             self.unwritten.clear();
-            self.begun = true;
+            self.entries += 1;
         }
         Ok(())
     }
@@ -153,12 +155,14 @@ pub struct Interrupted {
     pub attempt: Attempt,
     pub haul: Haul,
     pub staged: Vec<DataFile>,
+    pub entries: usize,
 }
 
 impl Interrupted {
-    /// The attempt in the journal, if it began at the dataset's current version and its files are whole.
+    /// The attempt in the journal, if it began at the dataset's current version and its files are there.
     pub fn find(stage: &Stage, version: Option<u64>) -> Result<Option<Self>> {
-        let mut records = stage.records::<Record>()?.into_iter();
+        let entries = stage.entries::<Vec<Record>>()?;
+        let (entries, mut records) = (entries.len(), entries.into_iter().flatten());
         let Some(Record::Attempt(attempt)) = records.next() else { return Ok(None) };
         let (mut haul, mut staged, mut active) =
             (Haul::before(&attempt.plan), Vec::new(), attempt.started);
@@ -174,7 +178,7 @@ impl Interrupted {
         let usable = attempt.format == FORMAT
             && attempt.base == version
             && Utc::now() - active < MAX_AGE
-            && staged.iter().all(|file| stage.has(file));
-        Ok(usable.then_some(Self { attempt, haul, staged }))
+            && stage.has_all(&staged)?;
+        Ok(usable.then_some(Self { attempt, haul, staged, entries }))
     }
 }

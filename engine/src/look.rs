@@ -27,7 +27,7 @@ pub struct Explanation {
 /// What a sync would do now. Fails where the sync would fail before it reads a row.
 pub async fn plan(job: Job, start: Start) -> Result<Explanation> {
     off_runtime(move || {
-        let snapshot = Snapshot::load(&job.location)?;
+        let snapshot = Snapshot::load(&job.location.store()?)?;
         let state = State::owned_by(&job, snapshot.as_ref())?;
         let source = Source::open(&job)?;
         let description = source.description().clone();
@@ -140,7 +140,8 @@ pub struct Inspection {
 /// The dataset as it stands, if there is one. With a `limit` of 0, neither rows nor history are read.
 pub async fn inspect(location: Location, limit: usize) -> Result<Option<Inspection>> {
     off_runtime(move || {
-        let Some(snapshot) = Snapshot::load(&location)? else { return Ok(None) };
+        let table = location.store()?;
+        let Some(snapshot) = Snapshot::load(&table)? else { return Ok(None) };
         let state = State::of(&snapshot, &location)?;
         let shape = &snapshot.shape;
         let mut files: Vec<DataFile> = snapshot.files().cloned().collect();
@@ -155,13 +156,8 @@ pub async fn inspect(location: Location, limit: usize) -> Result<Option<Inspecti
             bytes: files.iter().map(|file| file.bytes).sum(),
             held_deletes: state.held_deletes(),
             cursor: state.cursor,
-            history: snapshot.history(&location, if limit == 0 { 0 } else { HISTORY })?,
-            rows: Rows::all(&files[..files.len().min(limit)]).head(
-                location.table(),
-                &files,
-                shape,
-                limit,
-            )?,
+            history: snapshot.history(&table, if limit == 0 { 0 } else { HISTORY })?,
+            rows: Rows::all(&files[..files.len().min(limit)]).head(&table, &files, shape, limit)?,
         }))
     })
     .await

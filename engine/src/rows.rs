@@ -1,13 +1,12 @@
 //! Sets of rows among a list of files, at one bit a row.
 
 use std::collections::BTreeMap;
-use std::path::Path;
 
 use adapter_api::Result;
 use arrow_array::RecordBatch;
 use arrow_buffer::{BooleanBuffer, Buffer};
 use arrow_cast::display::array_value_to_string;
-use dataset::{DataFile, FileSize, Shape, Stage, Writer};
+use dataset::{DataFile, FileSize, Shape, Stage, Table, Writer};
 use indexmap::IndexMap;
 
 /// By the file's place in its list.
@@ -92,7 +91,7 @@ impl Rows {
     /// The shape's columns of these rows, in the files' order.
     pub fn read<'a>(
         &'a self,
-        table: &'a Path,
+        table: &'a Table,
         files: &'a [DataFile],
         shape: &Shape,
     ) -> impl Iterator<Item = Result<RecordBatch>> + use<'a> {
@@ -124,7 +123,7 @@ impl Rows {
     /// The first of these rows.
     pub fn head(
         &self,
-        table: &Path,
+        table: &Table,
         files: &[DataFile],
         shape: &Shape,
         most: usize,

@@ -48,8 +48,13 @@ impl Held {
         let mut state = State::owned_by(job, dataset.snapshot())?;
         if let Some(state) = &mut state {
             // After a RESTORE the state may name lists that are gone; the next sweep makes them anew.
-            state.held.retain(|file| dataset.stage().has(file));
-            state.kept.retain(|file| dataset.stage().has(file));
+            for list in [&mut state.held, &mut state.kept] {
+                if let Some(file) = list.first()
+                    && !file.exists(dataset.stage().table())?
+                {
+                    list.clear();
+                }
+            }
         }
         Ok(Self { dataset, state })
     }
@@ -60,7 +65,7 @@ impl Held {
             Error::config(format!("there is no dataset at {} yet", job.location.folder().display()))
                 .remedy("Run `agent sync` first.")
         };
-        if !job.location.table().exists() {
+        if job.location.store()?.list("")?.is_empty() {
             return Err(absent());
         }
         let held = Self::lock(job)?;
@@ -98,7 +103,7 @@ impl Held {
 
     /// Removes every staged file that no interrupted run needs, and returns that run.
     pub fn tidy(&self) -> Result<Option<Interrupted>> {
-        if self.dataset.is_in_doubt() {
+        if self.dataset.is_in_doubt() || !self.dataset.stage().is_untidy() {
             return Ok(None);
         }
         let interrupted = Interrupted::find(self.dataset.stage(), self.version())?;
@@ -109,6 +114,7 @@ impl Held {
         self.dataset.clear_aside(
             self.state.iter().flat_map(|state| state.held.iter().chain(&state.kept)),
         )?;
+        self.dataset.stage().set_untidy(interrupted.is_some());
         Ok(interrupted)
     }
 

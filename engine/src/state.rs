@@ -27,6 +27,9 @@ pub struct State {
     pub sequence: i64,
     /// When MERGE last knew every key of the source.
     pub swept: Option<DateTime<Utc>>,
+    /// Whether the first load left out older rows on purpose, so that a sweep must not add them.
+    #[serde(default)]
+    pub starts_late: bool,
     /// The rest of a read that `maxRowsPerSync` ended.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub unfinished: Option<Unfinished>,
@@ -96,6 +99,7 @@ impl State {
             cursor: None,
             sequence: before.map_or(0, |state| state.sequence),
             swept: None,
+            starts_late: job.config.start_date.is_some(),
             unfinished: None,
             held: Vec::new(),
             kept: Vec::new(),

@@ -96,7 +96,8 @@ impl Intent {
     ) -> Result<Self> {
         check_settings(job, description, start)?;
         let wanted = wanted_shape(description, &job.config);
-        let fresh = State::fresh(job, description, stored.map(|(_, state)| state));
+        let mut fresh = State::fresh(job, description, stored.map(|(_, state)| state));
+        fresh.starts_late |= start.since.is_some();
         let reloads = start.full || is_on(job.config.reset_incremental_state);
         let Some((snapshot, state)) = stored.filter(|_| !reloads) else {
             return Ok(Self {
@@ -192,14 +193,16 @@ fn attempt(job: &Job, held: &mut Held, source: &Source, start: &Start) -> Result
     let resumable = interrupted
         .as_ref()
         .is_some_and(|run| !starts_over && run.attempt.fingerprint == fingerprint);
-    let reloading = resumable && interrupted.as_ref().is_some_and(|run| run.attempt.full);
-    let start = Start { full: start.full || reloading, ..start.clone() };
+    let start = match interrupted.as_ref().filter(|_| resumable) {
+        Some(run) => Start { full: run.attempt.full, since: run.attempt.since.clone() },
+        None => start.clone(),
+    };
     let stored = held.dataset.snapshot().zip(held.state.as_ref());
     let intent = Intent::new(job, description, stored, &start)?;
 
     let stage = held.dataset.stage();
     let (attempt, mut haul, journal) = match interrupted {
-        Some(run) if resumable => (run.attempt, run.haul, Journal::resumed(stage)),
+        Some(run) if resumable => (run.attempt, run.haul, Journal::resumed(stage, run.entries)),
         abandoned => {
             let (started, plan) = (Utc::now(), intent.plan(job, source, &start)?);
             if abandoned.is_some() {
@@ -211,6 +214,7 @@ fn attempt(job: &Job, held: &mut Held, source: &Source, start: &Start) -> Result
                 base: held.version(),
                 fingerprint,
                 full: start.full,
+                since: start.since.clone(),
                 started,
                 plan,
             };

@@ -29,7 +29,7 @@ impl Bench {
         let (folder, source) = (TempDir::new().unwrap(), Memory::new(tracking));
         let job = Job {
             name: "items".into(),
-            location: Location::local(folder.path().join("items")).unwrap(),
+            location: Location::new(folder.path().join("items")).unwrap(),
             config: SyncConfig { transaction_type: Some(transaction), ..SyncConfig::default() },
             file_size: FileSize::Rows(40),
             adapter: Arc::new(source.clone()),

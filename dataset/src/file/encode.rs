@@ -1,25 +1,26 @@
 //! One open Parquet file.
 
 use std::collections::HashSet;
-use std::fs::File;
-use std::path::PathBuf;
 
 use adapter_api::Result;
 use arrow_array::cast::AsArray;
 use arrow_array::types::Decimal128Type;
 use arrow_array::{Array, RecordBatch};
 use arrow_schema::{DataType, SchemaRef};
+use bytes::{Buf, Bytes};
 use parquet::arrow::ArrowWriter;
 use parquet::arrow::arrow_writer::{ArrowRowGroupWriterFactory, compute_leaves};
 use parquet::basic::{Compression, ZstdLevel};
 use parquet::column::writer::ColumnCloseResult;
 use parquet::file::metadata::ParquetMetaData;
 use parquet::file::properties::{EnabledStatistics, WriterProperties};
+use parquet::file::reader::{ChunkReader, Length};
 use parquet::file::writer::SerializedFileWriter;
 use parquet::schema::types::ColumnPath;
 
 use super::{DataFile, Stats, name_for};
-use crate::disk::At;
+use crate::store::disk::At;
+use crate::store::{Table, Upload};
 use crate::{Shape, Stage};
 
 /// Values looked at to choose a column's encoding.
@@ -27,9 +28,10 @@ const SAMPLE: usize = 512;
 
 pub struct OpenFile {
     name: String,
-    path: PathBuf,
+    /// For errors.
+    path: String,
     schema: SchemaRef,
-    parquet: SerializedFileWriter<File>,
+    parquet: SerializedFileWriter<Box<dyn Upload>>,
     columns: ArrowRowGroupWriterFactory,
     pub rows: u64,
 }
@@ -42,8 +44,8 @@ impl OpenFile {
         sample: Option<&RecordBatch>,
     ) -> Result<Self> {
         let name = name_for(uuid::Uuid::new_v4().as_u128());
-        let path = stage.path(&name);
-        let file = File::create_new(&path).at(&path)?;
+        let path = stage.table().show(&Stage::path(&name));
+        let file = stage.create(&name)?;
         let (parquet, columns) =
             ArrowWriter::try_new(file, schema.clone(), Some(properties(shape, sample)))
                 .and_then(ArrowWriter::into_serialized_writer)
@@ -83,10 +85,20 @@ impl OpenFile {
         metadata.file_metadata().schema_descr().columns() == self.parquet.schema_descr().columns()
     }
 
-    pub fn copy_row_groups(&mut self, from: &File, metadata: &ParquetMetaData) -> Result<()> {
+    pub fn copy_row_groups(
+        &mut self,
+        table: &Table,
+        from: &DataFile,
+        metadata: &ParquetMetaData,
+    ) -> Result<()> {
         for source in metadata.row_groups() {
             let mut group = self.parquet.next_row_group().at(&self.path)?;
-            for column in source.columns() {
+            let range = |(start, length)| start..start + length;
+            let ranges: Vec<_> =
+                source.columns().iter().map(|column| range(column.byte_range())).collect();
+            for (column, bytes) in
+                source.columns().iter().zip(table.read_ranges(&from.stored_path(), &ranges)?)
+            {
                 let chunk = ColumnCloseResult {
                     bytes_written: column.compressed_size() as u64,
                     rows_written: source.num_rows() as u64,
@@ -95,7 +107,7 @@ impl OpenFile {
                     column_index: None,
                     offset_index: None,
                 };
-                group.append_column(from, chunk).at(&self.path)?;
+                group.append_column(&Fetched(bytes), chunk).at(&self.path)?;
             }
             self.rows += group.close().at(&self.path)?.num_rows() as u64;
         }
@@ -104,11 +116,33 @@ impl OpenFile {
 
     pub fn close(mut self, shape: &Shape) -> Result<DataFile> {
         let metadata = self.parquet.finish().at(&self.path)?;
+        self.parquet.inner_mut().finish().at(&self.path)?;
         Ok(DataFile {
-            path: Stage::relative(&self.name),
+            path: Stage::path(&self.name),
             bytes: self.bytes(),
             stats: Stats::of(shape, metadata.row_groups()),
         })
+    }
+}
+
+/// One column chunk. The writer asks for it once, at its place in its own file.
+struct Fetched(Bytes);
+
+impl Length for Fetched {
+    fn len(&self) -> u64 {
+        self.0.len() as u64
+    }
+}
+
+impl ChunkReader for Fetched {
+    type T = bytes::buf::Reader<Bytes>;
+
+    fn get_read(&self, _start: u64) -> parquet::errors::Result<Self::T> {
+        Ok(self.0.clone().reader())
+    }
+
+    fn get_bytes(&self, _start: u64, length: usize) -> parquet::errors::Result<Bytes> {
+        self.0.get_bytes(0, length)
     }
 }
 

@@ -6,8 +6,6 @@ mod read;
 mod stats;
 mod write;
 
-use std::path::{Path, PathBuf};
-
 use percent_encoding::percent_decode_str;
 use serde::{Deserialize, Serialize};
 
@@ -35,13 +33,18 @@ impl DataFile {
         self.path.rsplit('/').next().unwrap_or_default()
     }
 
-    pub(crate) fn on_disk(&self, table: &Path) -> PathBuf {
-        on_disk(table, &self.path)
+    pub(crate) fn stored_path(&self) -> String {
+        stored_path(&self.path)
+    }
+
+    pub fn exists(&self, table: &crate::Table) -> adapter_api::Result<bool> {
+        Ok(table.modified(&self.stored_path())?.is_some())
     }
 }
 
-pub(crate) fn on_disk(table: &Path, path: &str) -> PathBuf {
-    table.join(&*percent_decode_str(path).decode_utf8_lossy())
+/// The log spells paths as URLs do.
+pub(crate) fn stored_path(path: &str) -> String {
+    percent_decode_str(path).decode_utf8_lossy().into_owned()
 }
 
 pub(crate) fn name_for(id: u128) -> String {

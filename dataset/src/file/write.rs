@@ -1,15 +1,12 @@
 //! Cuts a stream of batches into staged files.
 
-use std::fs::File;
-
 use adapter_api::Result;
 use arrow_array::{Array, RecordBatch};
 use arrow_schema::SchemaRef;
-use parquet::file::metadata::ParquetMetaDataReader;
 
 use super::encode::OpenFile;
 use super::{DataFile, FileSize};
-use crate::disk::At;
+
 use crate::{Shape, Stage};
 
 /// What a writer holds in memory before it encodes a row group.
@@ -77,12 +74,11 @@ impl<'a> Writer<'a> {
         if self.share_with(file.rows(), file.bytes) > 1.0 {
             self.cut()?;
         }
-        let path = file.on_disk(self.stage.table());
-        let source = File::open(&path).at(&path)?;
-        let metadata = ParquetMetaDataReader::new().parse_and_finish(&source).at(&path)?;
+        let table = self.stage.table();
+        let metadata = file.footer(table)?;
         let open = self.open_file()?;
         if open.accepts(&metadata) {
-            open.copy_row_groups(&source, &metadata)
+            open.copy_row_groups(table, file, &metadata)
         } else {
             self.rewrite(file)
         }

@@ -3,8 +3,6 @@
 //! They carry no tombstones. Retention finds superseded files in the entries as they expire, so a
 //! checkpoint's size follows the live files and not the number of commits.
 
-use std::fs::{self, File};
-use std::path::Path;
 use std::sync::Arc;
 
 use adapter_api::Result;
@@ -15,15 +13,16 @@ use parquet::basic::Compression;
 use parquet::file::properties::WriterProperties;
 
 use super::actions::{self, Action};
-use crate::disk::{self, At};
+use super::{FOLDER, damaged};
 use crate::failpoint;
+use crate::store::Table;
+use crate::store::disk::At;
 
 pub const INTERVAL: u64 = 10;
 
-/// Writes the checkpoint and returns its file's name.
-pub fn write(log: &Path, version: u64, actions: &[Action]) -> Result<String> {
-    let name = format!("{version:020}.checkpoint.parquet");
-    let path = log.join(&name);
+/// Writes the checkpoint and returns its path.
+pub fn write(table: &Table, version: u64, actions: &[Action]) -> Result<String> {
+    let path = format!("{FOLDER}/{version:020}.checkpoint.parquet");
     let schema = Arc::new(schema());
     let mut decoder = arrow_json::ReaderBuilder::new(schema.clone()).build_decoder()?;
     let properties = WriterProperties::builder().set_compression(Compression::SNAPPY).build();
@@ -34,21 +33,17 @@ pub fn write(log: &Path, version: u64, actions: &[Action]) -> Result<String> {
             writer.write(&batch).at(&path)?;
         }
     }
-    let replace = |target: &Path, content: &[u8]| {
-        let draft = log.join(".checkpoint.tmp");
-        disk::write(&draft, content)?;
-        fs::rename(&draft, target).at(target)?;
-        disk::sync(log)
-    };
-    replace(&path, &writer.into_inner().at(&path)?)?;
+    table.put(&path, writer.into_inner().at(&path)?.into())?;
     failpoint::pass("checkpoint-written");
     let hint = serde_json::json!({"version": version, "size": actions.len()});
-    replace(&log.join("_last_checkpoint"), hint.to_string().as_bytes())?;
-    Ok(name)
+    table.put(&format!("{FOLDER}/_last_checkpoint"), hint.to_string().into())?;
+    Ok(path)
 }
 
-pub fn read(path: &Path) -> Result<Vec<Action>> {
-    let builder = ParquetRecordBatchReaderBuilder::try_new(File::open(path).at(path)?).at(path)?;
+pub fn read(table: &Table, path: &str) -> Result<Vec<Action>> {
+    let content = table.read(path)?.ok_or_else(|| damaged(table, path, "the file is gone"))?;
+    let path = &table.show(path);
+    let builder = ParquetRecordBatchReaderBuilder::try_new(content).at(path)?;
     let wanted = ["protocol", "metaData", "txn", "add.path", "add.size", "add.stats"];
     let projection = ProjectionMask::columns(builder.parquet_schema(), wanted);
     let mut json = arrow_json::LineDelimitedWriter::new(Vec::new());

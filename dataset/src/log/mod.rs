@@ -5,30 +5,38 @@ pub(crate) mod checkpoint;
 mod snapshot;
 
 use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
 
 use adapter_api::{Error, Result};
 
-use crate::disk::{self, At};
+use crate::store::Table;
 use actions::Action;
 pub use snapshot::{HistoryEntry, Snapshot};
 pub(crate) use snapshot::{STATE_PROPERTY, is_inside};
 
-pub(crate) fn entry_path(log: &Path, version: u64) -> PathBuf {
-    log.join(format!("{version:020}.json"))
+pub(crate) const FOLDER: &str = "_delta_log";
+
+pub(crate) fn entry_path(version: u64) -> String {
+    format!("{FOLDER}/{version:020}.json")
 }
 
-pub(crate) fn read_entry(log: &Path, version: u64) -> Result<Vec<Action>> {
-    let path = entry_path(log, version);
-    let damaged = |error: Error| {
-        error.remedy("The Delta log is damaged: restore it from a backup, or delete the dataset and sync again.")
+/// The actions of each entry that is still there.
+pub(crate) fn read_entries(
+    table: &Table,
+    versions: impl Iterator<Item = u64>,
+) -> Result<Vec<Option<Vec<Action>>>> {
+    let paths: Vec<_> = versions.map(entry_path).collect();
+    let parse = |json: &[u8], path: &str| match actions::parse(json) {
+        Ok(actions) if actions.is_empty() => Err(damaged(table, path, "the file is empty")),
+        outcome => outcome.map_err(|error| damaged(table, path, &error.to_string())),
     };
-    let json = std::fs::read(&path).at(&path).map_err(damaged)?;
-    let actions = actions::parse(&json).at(&path).map_err(damaged)?;
-    if actions.is_empty() {
-        return Err(damaged(Error::storage("the file is empty").within(path.display())));
-    }
-    Ok(actions)
+    let entries = table.read_all(&paths)?.into_iter().zip(&paths);
+    entries.map(|(json, path)| json.map(|json| parse(&json, path)).transpose()).collect()
+}
+
+fn damaged(table: &Table, path: &str, how: &str) -> Error {
+    Error::storage(how).within(table.show(path)).remedy(
+        "The Delta log is damaged: restore it from a backup, or delete the dataset and sync again.",
+    )
 }
 
 /// What the log's folder holds.
@@ -36,15 +44,15 @@ pub(crate) fn read_entry(log: &Path, version: u64) -> Result<Vec<Action>> {
 pub(crate) struct Listing {
     pub oldest: Option<u64>,
     pub newest: Option<u64>,
-    /// The files of each complete checkpoint.
+    /// The paths of each complete checkpoint's files.
     pub checkpoints: BTreeMap<u64, Vec<String>>,
 }
 
 impl Listing {
-    pub fn of(log: &Path) -> Result<Self> {
+    pub fn of(table: &Table) -> Result<Self> {
         let mut listing = Self::default();
         let mut partial = BTreeMap::<(u64, usize), Vec<String>>::new();
-        for name in disk::list(log)? {
+        for name in table.list(FOLDER)? {
             let pieces: Vec<_> = name.split('.').collect();
             let Some(version) = pieces.first().and_then(|digits| digits.parse::<u64>().ok()) else {
                 continue;
@@ -60,10 +68,10 @@ impl Listing {
                 ["checkpoint", _, parts, "parquet"] => parts.parse().unwrap_or(0),
                 _ => continue,
             };
-            partial.entry((version, parts)).or_default().push(name);
+            partial.entry((version, parts)).or_default().push(format!("{FOLDER}/{name}"));
         }
-        let complete = partial.into_iter().filter(|((_, parts), names)| names.len() == *parts);
-        listing.checkpoints = complete.map(|((version, _), names)| (version, names)).collect();
+        let complete = partial.into_iter().filter(|((_, parts), paths)| paths.len() == *parts);
+        listing.checkpoints = complete.map(|((version, _), paths)| (version, paths)).collect();
         listing.newest = listing.newest.max(listing.checkpoints.keys().next_back().copied());
         Ok(listing)
     }

@@ -8,9 +8,9 @@ use chrono::{DateTime, Utc};
 use serde::Serialize;
 
 use super::actions::{Action, Add, Metadata, PROTOCOL, Protocol, Txn};
-use super::{Listing, checkpoint, entry_path, read_entry};
-use crate::file::{Stats, on_disk};
-use crate::{DataFile, Location, Shape};
+use super::{Listing, checkpoint, damaged, entry_path, read_entries};
+use crate::file::{Stats, stored_path};
+use crate::{DataFile, Shape, Table};
 
 /// The table property that holds the sync's state. Unlike commit info it survives checkpoints and
 /// another engine's OPTIMIZE, and it rolls back with RESTORE.
@@ -36,26 +36,26 @@ pub struct HistoryEntry {
 
 impl Snapshot {
     /// The newest version, if there is one. Takes no lock.
-    pub fn load(location: &Location) -> Result<Option<Self>> {
-        Self::replay(location, &Listing::of(&location.log())?)
+    pub fn load(table: &Table) -> Result<Option<Self>> {
+        Self::replay(table, &Listing::of(table)?)
     }
 
-    pub(crate) fn replay(location: &Location, listing: &Listing) -> Result<Option<Self>> {
+    pub(crate) fn replay(table: &Table, listing: &Listing) -> Result<Option<Self>> {
         let Some(newest) = listing.newest else { return Ok(None) };
-        let log = location.log();
         let (mut actions, mut next) = (Vec::new(), 0);
-        if let Some((version, names)) = listing.checkpoints.last_key_value() {
-            for name in names {
-                actions.extend(checkpoint::read(&log.join(name))?);
+        if let Some((version, paths)) = listing.checkpoints.last_key_value() {
+            for path in paths {
+                actions.extend(checkpoint::read(table, path)?);
             }
             next = version + 1;
         }
-        for version in next..=newest {
-            actions.extend(read_entry(&log, version)?);
+        for (version, entry) in (next..).zip(read_entries(table, next..=newest)?) {
+            actions.extend(
+                entry.ok_or_else(|| damaged(table, &entry_path(version), "the file is missing"))?,
+            );
         }
         let mut snapshot = Self::empty();
-        let place = location.table().display();
-        snapshot.apply(location.table(), newest, actions).map_err(|error| error.within(place))?;
+        snapshot.apply(table, newest, actions).map_err(|error| error.within(table.show("")))?;
         Ok(Some(snapshot))
     }
 
@@ -69,7 +69,12 @@ impl Snapshot {
         }
     }
 
-    pub(crate) fn apply(&mut self, table: &Path, version: u64, actions: Vec<Action>) -> Result<()> {
+    pub(crate) fn apply(
+        &mut self,
+        table: &Table,
+        version: u64,
+        actions: Vec<Action>,
+    ) -> Result<()> {
         let (mut protocol, mut metadata, mut added) = (PROTOCOL, None, BTreeMap::new());
         for action in actions {
             protocol = action.protocol.unwrap_or(protocol);
@@ -136,33 +141,32 @@ impl Snapshot {
     }
 
     /// The last commits, newest first.
-    pub fn history(&self, location: &Location, most: usize) -> Result<Vec<HistoryEntry>> {
-        let log = location.log();
-        let kept = (0..=self.version)
-            .rev()
-            .take(most)
-            .take_while(|version| entry_path(&log, *version).exists());
-        kept.map(|version| {
-            let info = read_entry(&log, version)?.into_iter().find_map(|action| action.commit_info);
-            let info = info.unwrap_or_default();
-            let metric = |name: &str| {
-                info["operationMetrics"][name]
-                    .as_str()
-                    .and_then(|text| text.parse().ok())
-                    .unwrap_or(0)
-            };
-            Ok(HistoryEntry {
-                version,
-                time: info["timestamp"]
-                    .as_i64()
-                    .and_then(DateTime::from_timestamp_millis)
-                    .unwrap_or_default(),
-                operation: info["operation"].as_str().unwrap_or_default().to_owned(),
-                rows: metric("numOutputRows"),
-                deleted: metric("numDeletedRows"),
+    pub fn history(&self, table: &Table, most: usize) -> Result<Vec<HistoryEntry>> {
+        let versions = (0..=self.version).rev().take(most);
+        let entries = versions.clone().zip(read_entries(table, versions)?);
+        entries
+            .filter_map(|(version, actions)| Some((version, actions?)))
+            .map(|(version, actions)| {
+                let info =
+                    actions.into_iter().find_map(|action| action.commit_info).unwrap_or_default();
+                let metric = |name: &str| {
+                    info["operationMetrics"][name]
+                        .as_str()
+                        .and_then(|text| text.parse().ok())
+                        .unwrap_or(0)
+                };
+                Ok(HistoryEntry {
+                    version,
+                    time: info["timestamp"]
+                        .as_i64()
+                        .and_then(DateTime::from_timestamp_millis)
+                        .unwrap_or_default(),
+                    operation: info["operation"].as_str().unwrap_or_default().to_owned(),
+                    rows: metric("numOutputRows"),
+                    deleted: metric("numDeletedRows"),
+                })
             })
-        })
-        .collect()
+            .collect()
     }
 }
 
@@ -185,16 +189,17 @@ fn foreign(reason: &str) -> Error {
 /// Whether a path from the log stays below the table, so that deleting it harms nothing else.
 pub(crate) fn is_inside(path: &str) -> bool {
     let plain = |component| matches!(component, Component::Normal(_));
-    !path.contains(':') && on_disk(Path::new(""), path).components().all(plain)
+    !path.contains(':') && Path::new(&stored_path(path)).components().all(plain)
 }
 
-fn data_file(table: &Path, add: Add) -> Result<DataFile> {
+fn data_file(table: &Table, add: Add) -> Result<DataFile> {
     if !is_inside(&add.path) {
         return Err(foreign(&format!("its file {} lies outside it", add.path)));
     }
-    let stats = match add.stats.and_then(|json| serde_json::from_str(&json).ok()) {
+    let mut file = DataFile { path: add.path, bytes: add.size, stats: Stats::default() };
+    file.stats = match add.stats.and_then(|json| serde_json::from_str(&json).ok()) {
         Some(stats) => stats,
-        None => Stats::counted(DataFile::count_rows(&on_disk(table, &add.path))?),
+        None => Stats::counted(file.footer(table)?.file_metadata().num_rows() as u64),
     };
-    Ok(DataFile { path: add.path, bytes: add.size, stats })
+    Ok(file)
 }

@@ -1,7 +1,5 @@
 //! A row, reduced to what comparing needs.
 
-use std::path::Path;
-
 use adapter_api::{CHANGE_COLUMN, Change, Result};
 use arrow_array::cast::AsArray;
 use arrow_array::types::Int64Type;
@@ -9,7 +7,7 @@ use arrow_array::{Array, ArrayRef, RecordBatch};
 use arrow_buffer::BooleanBuffer;
 use arrow_row::{RowConverter, SortField};
 use arrow_schema::SchemaRef;
-use dataset::{DataFile, Shape};
+use dataset::{DataFile, Shape, Table};
 use xxhash_rust::xxh3::xxh3_128;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -93,7 +91,7 @@ impl<'a> Digester<'a> {
     /// Hands over each batch of the file, or of its masked rows, with its digests. Before-images have none.
     pub fn scan(
         &self,
-        table: &Path,
+        table: &Table,
         side: Side,
         place: usize,
         file: &DataFile,

@@ -32,7 +32,7 @@ impl Spill {
             return Ok(Self::Memory(Vec::new()));
         }
         let buckets = vec![Bucket::default(); expected.div_ceil(BUCKET) as usize];
-        Ok(Self::Disk { file: stage.scratch()?, buckets, written: 0 })
+        Ok(Self::Disk { file: stage.table().scratch()?, buckets, written: 0 })
     }
 
     pub fn extend(&mut self, digests: &[Digest]) -> Result<()> {
@@ -84,6 +84,6 @@ impl Spill {
 }
 
 fn failed(error: io::Error) -> Error {
-    Error::storage(format!("scratch space beside the dataset: {error}"))
+    Error::storage(format!("scratch space: {error}"))
         .remedy("Free some disk space and run again; nothing is lost.")
 }

@@ -121,13 +121,14 @@ fn a_key_that_is_not_unique_is_refused_before_it_loses_a_row() {
 }
 
 #[test]
-fn a_sweep_asks_for_a_key_before_it_deletes_it() {
+fn a_sweep_asks_for_a_key_before_it_deletes_it_and_adds_what_was_overlooked() {
     let mut bench = Bench::loaded(Merge, 100);
     bench.sweep_always();
     bench.source.with(|source| {
         source.unlisted = vec![1, 2];
         source.rows.insert(2, 9);
         source.rows.remove(&3);
+        source.rows.insert(500, 1);
     });
     assert_eq!(bench.sync().deleted, 1);
     bench.assert_mirrors_source();

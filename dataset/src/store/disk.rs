@@ -1,24 +1,24 @@
 //! File operations that say where they failed, and that are durable when they return.
 
 use std::fs::{self, File};
-use std::io::{self, ErrorKind, Write};
+use std::io::{self, ErrorKind};
 use std::path::Path;
 
 use adapter_api::{Error, Result};
 
 pub trait At<T> {
     /// Names the file in the error.
-    fn at(self, path: &Path) -> Result<T>;
+    fn at(self, path: impl AsRef<Path>) -> Result<T>;
 }
 
 impl<T, E: std::error::Error + 'static> At<T> for std::result::Result<T, E> {
-    fn at(self, path: &Path) -> Result<T> {
+    fn at(self, path: impl AsRef<Path>) -> Result<T> {
         self.map_err(|cause| {
             let first: &(dyn std::error::Error + 'static) = &cause;
             let io = std::iter::successors(Some(first), |error| error.source())
                 .find_map(|error| error.downcast_ref::<io::Error>());
             let error = Error::storage(io.map_or(cause.to_string(), io::Error::to_string));
-            let error = error.within(path.display());
+            let error = error.within(path.as_ref().display());
             match io.map(io::Error::kind) {
                 Some(
                     ErrorKind::StorageFull | ErrorKind::QuotaExceeded | ErrorKind::FileTooLarge,
@@ -49,13 +49,6 @@ pub fn create_dir(path: &Path) -> Result<()> {
     sync(parent)
 }
 
-pub fn write(path: &Path, content: &[u8]) -> Result<()> {
-    // A crash may have left this name linked to a published file, which must not be truncated.
-    remove(path)?;
-    let mut file = File::create_new(path).at(path)?;
-    file.write_all(content).and_then(|()| file.sync_all()).at(path)
-}
-
 /// Links `from` to `to`, and says whether `to` is new.
 pub fn link(from: &Path, to: &Path) -> Result<bool> {
     match fs::hard_link(from, to) {
@@ -75,7 +68,9 @@ pub fn remove(path: &Path) -> Result<()> {
 /// The names in a folder; none if it does not exist.
 pub fn list(path: &Path) -> Result<Vec<String>> {
     match fs::read_dir(path) {
-        Err(error) if error.kind() == ErrorKind::NotFound => Ok(Vec::new()),
+        Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {
+            Ok(Vec::new())
+        }
         entries => entries
             .at(path)?
             .map(|entry| Ok(entry.at(path)?.file_name().to_string_lossy().into_owned()))
