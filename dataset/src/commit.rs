@@ -20,6 +20,8 @@ pub struct Dataset {
     pub(crate) stage: Stage,
     /// Set when a commit failed at a point where it may be in the log all the same.
     in_doubt: bool,
+    /// Why the plain folder could not be made to show the last commit.
+    unmended: Option<Error>,
     pub(crate) expiry: Option<Expiry>,
 }
 
@@ -46,10 +48,11 @@ impl Dataset {
         let table = table.lock()?;
         let listing = Listing::of(&table)?;
         let snapshot = Snapshot::replay(&table, &listing)?;
+        let mut unmended = None;
         if let Some(snapshot) = snapshot.as_ref().filter(|snapshot| snapshot.state().is_some()) {
             // A killed run may have published its entry without syncing it; nothing may rest on that.
             table.sync(log::FOLDER)?;
-            folder::mirror(location, snapshot)?;
+            unmended = folder::mirror(location, snapshot).err();
         }
         let stage = Stage::new(table);
         Ok(Self {
@@ -58,6 +61,7 @@ impl Dataset {
             listing,
             stage,
             in_doubt: false,
+            unmended,
             expiry: None,
         })
     }
@@ -73,6 +77,11 @@ impl Dataset {
     /// Whether this handle may be behind the log, so that the dataset must be locked anew.
     pub fn is_in_doubt(&self) -> bool {
         self.in_doubt
+    }
+
+    /// Fails if the last commit cannot be built on. It can still be replaced.
+    pub fn check_whole(&self) -> Result<()> {
+        self.unmended.clone().map_or(Ok(()), Err)
     }
 
     /// Removes every staged file but `keep`.
@@ -111,6 +120,7 @@ impl Dataset {
         let snapshot = self.snapshot.get_or_insert_with(Snapshot::empty);
         snapshot.apply(table, version, actions)?;
         self.in_doubt = false;
+        self.unmended = None;
         self.listing.oldest.get_or_insert(version);
         folder::mirror(&self.location, snapshot)
     }

@@ -44,7 +44,12 @@ pub fn mirror(location: &Location, snapshot: &Snapshot) -> Result<()> {
         return Ok(());
     }
     for (name, file) in missing {
-        disk::link(&location.table().join(file.stored_path()), &folder.join(name))?;
+        let path = location.table().join(file.stored_path());
+        if !path.exists() {
+            return Err(Error::storage(format!("the dataset's file {} is gone", path.display()))
+                .remedy("Restore it, or reload the dataset with `agent sync --full`."));
+        }
+        disk::link(&path, &folder.join(name))?;
     }
     failpoint::pass("folder-half-updated");
     stale.iter().try_for_each(|name| disk::remove(&folder.join(name)))?;

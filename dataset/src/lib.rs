@@ -22,7 +22,7 @@ pub use location::{Location, is_url, open_store};
 pub use log::{HistoryEntry, Snapshot};
 pub use shape::Shape;
 pub use stage::Stage;
-pub use store::{Store, Table, Upload};
+pub use store::{Store, Table, Upload, check_url};
 
 #[cfg(test)]
 mod tests;

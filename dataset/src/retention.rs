@@ -5,7 +5,7 @@ use std::time::{Duration, SystemTime};
 use adapter_api::Result;
 
 use crate::file::stored_path;
-use crate::log::{entry_path, is_inside, read_entries};
+use crate::log::{checkpoint, entry_path, is_inside, read_entries};
 use crate::store::OWN_FOLDER;
 use crate::{Dataset, failpoint};
 
@@ -69,6 +69,9 @@ impl Dataset {
         let kept = self.listing.checkpoints.split_off(&base);
         let expired = std::mem::replace(&mut self.listing.checkpoints, kept);
         self.listing.oldest = Some(base.max(oldest));
+        if !expired.is_empty() {
+            checkpoint::drop_hint_before(table, base)?;
+        }
         expired.values().flatten().try_for_each(|path| table.remove(path))?;
         (oldest..base).try_for_each(|version| table.remove(&entry_path(version)))
     }

@@ -18,7 +18,7 @@ mod state;
 mod sync;
 mod verify;
 
-pub use dataset::{FileSize, HistoryEntry, Location, Table, is_url, open_store};
+pub use dataset::{FileSize, HistoryEntry, Location, Table, check_url, is_url, open_store};
 pub use job::{Job, Progress, Start};
 pub use look::{Explanation, Inspection, Preview, inspect, plan, preview};
 pub use review::{Decision, Review, review};

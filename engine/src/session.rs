@@ -69,6 +69,7 @@ impl Held {
             return Err(absent());
         }
         let held = Self::lock(job)?;
+        held.dataset.check_whole()?;
         let state = held.state.clone().ok_or_else(absent)?;
         Ok((held, state))
     }

@@ -199,6 +199,9 @@ fn attempt(job: &Job, held: &mut Held, source: &Source, start: &Start) -> Result
     };
     let stored = held.dataset.snapshot().zip(held.state.as_ref());
     let intent = Intent::new(job, description, stored, &start)?;
+    if !intent.replaces {
+        held.dataset.check_whole()?;
+    }
 
     let stage = held.dataset.stage();
     let (attempt, mut haul, journal) = match interrupted {

@@ -24,7 +24,7 @@ fn mistakes_in_a_sync_name_their_line() {
         ("pageSize: 0", "makt.yaml:3: pageSize must be at least 1"),
         ("schedule: often", "makt.yaml:3: `often` is not a schedule"),
         ("filter: SPRAS=E,MATNR=1", "makt.yaml:3: "),
-        ("dataset: s3://lake/makt", "makt.yaml:3: datasets cannot be written to object stores"),
+        ("dataset: ftp://lake/makt", "makt.yaml:3: ftp://lake/makt is no usable object store"),
         ("dataset: .", "holds the project's own files"),
         ("dataset: datasets/../syncs", "holds the project's own files"),
         (

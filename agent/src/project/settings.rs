@@ -22,7 +22,7 @@ const HISTORY_RETENTION: Duration = Duration::from_secs(90 * 24 * 3600);
 #[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Settings {
-    /// The folder that holds the datasets. Default: `datasets`.
+    /// The folder or object store's URL that holds the datasets. Default: `datasets`.
     dataset_root: Option<String>,
     /// How long runs and their logs are kept. Default: 90d.
     history_retention: Option<Span>,
@@ -47,22 +47,30 @@ pub(super) fn load(root: &Path) -> Result<(PathBuf, Duration, Option<Node>)> {
     Ok((datasets, retention, defaults.cloned()))
 }
 
-/// The local folder that a path or a `file://` URL names.
+/// The local folder that a path or a `file://` URL names, or an object store's URL.
 pub(super) fn folder(root: &Path, text: &str) -> Result<PathBuf> {
     if text.starts_with('~') || text.contains("{{") {
         return Err(Error::config("neither `~` nor a placeholder is expanded in a dataset's path")
             .remedy("Write the path out."));
     }
-    let Some((scheme, _)) = text.split_once("://") else { return Ok(root.join(text)) };
-    let url = Url::parse(text).ok().filter(|url| url.scheme() == "file");
-    url.and_then(|url| url.to_file_path().ok()).ok_or_else(|| {
-        Error::config(format!("datasets cannot be written to object stores ({scheme}://)"))
-            .remedy("Name a local folder.")
-    })
+    if !engine::is_url(Path::new(text)) {
+        return Ok(root.join(text));
+    }
+    match Url::parse(text)
+        .ok()
+        .filter(|url| url.scheme() == "file")
+        .and_then(|url| url.to_file_path().ok())
+    {
+        Some(folder) => Ok(folder),
+        None => engine::check_url(text).map(|()| text.trim_end_matches('/').into()),
+    }
 }
 
 /// A dataset's folder is kept free of all else, so it may not overlap the project's own files.
 pub(super) fn dataset_folder(root: &Path, folder: &Path) -> Result<PathBuf> {
+    if engine::is_url(folder) {
+        return Ok(folder.into());
+    }
     let folder = files::resolved(folder);
     let mut own = [SOURCES, SYNCS, "webhooks", STATE].into_iter().map(|name| root.join(name));
     if root.starts_with(&folder) || own.any(|own| folder.starts_with(own)) {

@@ -1,7 +1,7 @@
 //! A file in `syncs/`.
 
 use std::collections::HashMap;
-use std::fs;
+
 use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 
@@ -73,7 +73,7 @@ impl SyncDef {
             Some(table) if !plain(table) => {
                 Err(Error::source(format!("`{table}` cannot name a dataset's folder")))
             }
-            _ => Location::local(self.dataset_folder(table)),
+            _ => Location::new(self.dataset_folder(table)),
         }
     }
 
@@ -82,9 +82,14 @@ impl SyncDef {
         if self.config.entities.is_none() {
             return vec![None];
         }
-        let entries = fs::read_dir(&self.folder).into_iter().flatten().flatten();
-        let folders = entries.filter(|entry| entry.path().is_dir());
-        let names = folders.map(|entry| entry.file_name().to_string_lossy().into_owned());
+        let list = || engine::open_store(&self.folder)?.list("");
+        let names = tokio::task::block_in_place(list).unwrap_or_else(|error| {
+            tracing::warn!("{}: {error}", self.name);
+            Vec::new()
+        });
+        let is_folder =
+            |name: &String| engine::is_url(&self.folder) || self.folder.join(name).is_dir();
+        let names = names.into_iter().filter(is_folder);
         let mut tables: Vec<_> =
             names.filter(|name| !name.starts_with(['_', '.'])).map(Some).collect();
         tables.sort();

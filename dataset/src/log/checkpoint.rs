@@ -11,6 +11,7 @@ use parquet::arrow::arrow_reader::ParquetRecordBatchReaderBuilder;
 use parquet::arrow::{ArrowWriter, ProjectionMask};
 use parquet::basic::Compression;
 use parquet::file::properties::WriterProperties;
+use serde_json::Value;
 
 use super::actions::{self, Action};
 use super::{FOLDER, damaged};
@@ -38,6 +39,17 @@ pub fn write(table: &Table, version: u64, actions: &[Action]) -> Result<String> 
     let hint = serde_json::json!({"version": version, "size": actions.len()});
     table.put(&format!("{FOLDER}/_last_checkpoint"), hint.to_string().into())?;
     Ok(path)
+}
+
+/// A run that died after writing a checkpoint left the hint at the one before, which is about to go.
+/// Without a hint, readers list the log.
+pub fn drop_hint_before(table: &Table, version: u64) -> Result<()> {
+    let path = format!("{FOLDER}/_last_checkpoint");
+    let hint = table.read(&path)?.and_then(|json| serde_json::from_slice::<Value>(&json).ok());
+    if hint.is_some_and(|hint| hint["version"].as_u64() < Some(version)) {
+        table.remove(&path)?;
+    }
+    table.sync(FOLDER)
 }
 
 pub fn read(table: &Table, path: &str) -> Result<Vec<Action>> {

@@ -17,6 +17,10 @@ use crate::failpoint;
 
 const DRAFT: &str = ".draft";
 
+/// How syncing fails on a folder that no run can have written to.
+const CANNOT_SYNC: [ErrorKind; 3] =
+    [ErrorKind::PermissionDenied, ErrorKind::ReadOnlyFilesystem, ErrorKind::InvalidInput];
+
 #[derive(Debug)]
 pub struct Local {
     root: PathBuf,
@@ -138,8 +142,19 @@ impl Store for Local {
             Err(TryLockError::WouldBlock) => return Err(busy(&self.show(""))),
             outcome => outcome.at(&path)?,
         }
-        self.remove(&format!("{}/{DRAFT}", crate::log::FOLDER))?;
-Ok(Arc::new(Self { root: self.root.clone(), _lock: Some(lock) }))
+        for folder in [crate::log::FOLDER, OWN_FOLDER] {
+            self.remove(&format!("{folder}/{DRAFT}"))?;
+        }
+        if !self.root.join(crate::log::FOLDER).exists() {
+            // A run may have died between making a folder and syncing its parent.
+            for path in self.root.ancestors() {
+                match File::open(path).and_then(|folder| folder.sync_all()) {
+                    Err(error) if CANNOT_SYNC.contains(&error.kind()) => {}
+                    outcome => outcome.at(path)?,
+                }
+            }
+        }
+        Ok(Arc::new(Self { root: self.root.clone(), _lock: Some(lock) }))
     }
 }
 

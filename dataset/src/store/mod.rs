@@ -16,6 +16,7 @@ use adapter_api::{Error, ErrorKind, Result};
 use bytes::Bytes;
 pub(crate) use local::Local;
 pub(crate) use remote::Remote;
+pub use remote::check_url;
 
 /// Holds the lock, and the files that belong to the sync's state rather than to the table.
 pub(crate) const OWN_FOLDER: &str = "_agent";

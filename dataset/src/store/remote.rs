@@ -43,22 +43,39 @@ pub struct Remote {
     lease: Option<Lease>,
 }
 
+fn unusable(text: &str, cause: impl std::fmt::Display) -> Error {
+    Error::config(format!("{text} is no usable object store: {cause}"))
+        .remedy("Write s3://bucket/path, gs://bucket/path or abfss://container@account.dfs.core.windows.net/path.")
+        .key("dataset")
+}
+
+fn parse(text: &str) -> Result<(Url, ObjectStoreScheme, Path)> {
+    use ObjectStoreScheme::{AmazonS3, GoogleCloudStorage, MicrosoftAzure};
+    if text.contains(['?', '#']) || Url::parse(text).is_ok_and(|url| url.password().is_some()) {
+        return Err(Error::config("a dataset's URL may hold no password, `?` or `#`")
+            .remedy("Give credentials in the environment.")
+            .key("dataset"));
+    }
+    let url = Url::parse(text).map_err(|error| unusable(text, error))?;
+    match ObjectStoreScheme::parse(&url).map_err(|error| unusable(text, error))? {
+        (scheme @ (AmazonS3 | MicrosoftAzure | GoogleCloudStorage), root)
+            if url.scheme() != "https" =>
+        {
+            Ok((url, scheme, root))
+        }
+        _ => Err(unusable(text, "its scheme is unknown")),
+    }
+}
+
+/// Checks an object store's URL without credentials or a connection.
+pub fn check_url(text: &str) -> Result<()> {
+    parse(text).map(drop)
+}
+
 impl Remote {
     /// Takes credentials and settings from the provider's standard environment variables.
     pub fn open(text: &str) -> Result<Self> {
-        let bad = |cause: &dyn std::fmt::Display| {
-            Error::config(format!("{text} is no usable object store: {cause}"))
-                .remedy("Write s3://bucket/path, gs://bucket/path or abfss://container@account.dfs.core.windows.net/path.")
-                .key("dataset")
-        };
-        let url = Url::parse(text).map_err(|error| bad(&error))?;
-        if url.password().is_some() || url.query().is_some() || url.fragment().is_some() {
-            let message = "a dataset's URL may hold no password, `?` or `#`";
-            return Err(Error::config(message)
-                .remedy("Give credentials in the environment.")
-                .key("dataset"));
-        }
-        let (scheme, root) = ObjectStoreScheme::parse(&url).map_err(|error| bad(&error))?;
+        let (url, scheme, root) = parse(text)?;
         let mut buckets = BUCKETS.lock().unwrap_or_else(PoisonError::into_inner);
         let origin = &url[..url::Position::BeforePath];
         let retry = RetryConfig {
@@ -67,7 +84,6 @@ impl Remote {
             ..Default::default()
         };
         let built: object_store::Result<Bucket> = match (buckets.get(origin), scheme) {
-            _ if url.scheme().starts_with("http") => return Err(bad(&"its scheme is unknown")),
             (Some(bucket), _) => Ok(bucket.clone()),
             (_, ObjectStoreScheme::AmazonS3) => AmazonS3Builder::from_env()
                 .with_url(origin)
@@ -79,14 +95,13 @@ impl Remote {
                 .with_retry(retry)
                 .build()
                 .map(|it| Arc::new(it) as _),
-            (_, ObjectStoreScheme::GoogleCloudStorage) => GoogleCloudStorageBuilder::from_env()
+            _ => GoogleCloudStorageBuilder::from_env()
                 .with_url(origin)
                 .with_retry(retry)
                 .build()
                 .map(|it| Arc::new(it) as _),
-            _ => return Err(bad(&"its scheme is unknown")),
         };
-        let bucket = built.map_err(|error| bad(&error))?;
+        let bucket = built.map_err(|error| unusable(text, error))?;
         buckets.insert(origin.to_owned(), bucket.clone());
         Ok(Self { url, bucket, root, lease: None })
     }
@@ -146,10 +161,7 @@ impl Store for Remote {
         let read = async |path: Path| {
             if_present(async { self.bucket.get(&path).await?.bytes().await }.await)
         };
-        self.wait(
-            "",
-            stream::iter(paths).map(read).buffered(REQUESTS_AT_ONCE).try_collect(),
-        )
+        self.wait("", stream::iter(paths).map(read).buffered(REQUESTS_AT_ONCE).try_collect())
     }
 
     fn read_ranges(&self, path: &str, ranges: &[Range<u64>]) -> Result<Vec<Bytes>> {
