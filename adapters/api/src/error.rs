@@ -34,6 +34,19 @@ impl ErrorKind {
     }
 }
 
+/// What a sound sync waits for. `agent check` sorts syncs by it, and lists the errors' remedies as work.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Need {
+    /// An OData or other ICF service has to be generated or activated.
+    Service,
+    /// The function module in `abap/` has to be installed.
+    ReportModule,
+    /// The source file lacks a remote system's address and logon.
+    Context,
+    /// No route can read it as it stands.
+    Unsupported,
+}
+
 #[derive(Debug, Clone, thiserror::Error)]
 pub struct Error {
     pub kind: ErrorKind,
@@ -42,11 +55,12 @@ pub struct Error {
     pub remedy: Option<String>,
     /// The YAML key at fault, from which the caller finds the file and line.
     pub key: Option<&'static str>,
+    pub need: Option<Need>,
 }
 
 impl Error {
     pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
-        Self { kind, message: message.into(), remedy: None, key: None }
+        Self { kind, message: message.into(), remedy: None, key: None, need: None }
     }
 
     pub fn config(message: impl Into<String>) -> Self {
@@ -74,6 +88,13 @@ impl Error {
     #[must_use]
     pub fn key(mut self, key: &'static str) -> Self {
         self.key = Some(key);
+        self
+    }
+
+    /// The remedy then has to make sense alone, as an item of a work list.
+    #[must_use]
+    pub fn needs(mut self, need: Need) -> Self {
+        self.need = Some(need);
         self
     }
 

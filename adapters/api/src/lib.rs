@@ -10,7 +10,7 @@ mod plan;
 
 pub use adapter::{Adapter, Context, Description, Object, Reader, Selection, Tracking};
 pub use column::{Column, ColumnType, schema_of};
-pub use error::{Error, ErrorKind, Result, did_you_mean};
+pub use error::{Error, ErrorKind, Need, Result, did_you_mean};
 pub use plan::{
     CHANGE_COLUMN, Change, Cursor, Demand, Event, Events, Feed, Opaque, Part, Plan, Request,
     Watermarks,

@@ -6,7 +6,7 @@ use adapter_api::config::{
     IncrementalType, SapType, SourceConfig, SyncConfig, TransactionType, is_on,
 };
 use adapter_api::filter::Filter;
-use adapter_api::{Error, Result};
+use adapter_api::{Error, Need, Result};
 
 use crate::call::{Call, Transport, check_name};
 use crate::system::time_zone;
@@ -68,8 +68,9 @@ pub fn find_context<'a, T>(contexts: &'a BTreeMap<String, T>, name: &str) -> Res
         let known: Vec<&str> = contexts.keys().map(String::as_str).collect();
         let known = if known.is_empty() { "none".into() } else { known.join(", ") };
         Error::config(format!("the source defines no context {name} (it has {known})"))
-            .remedy("Add the system's url and logon under contexts in the source.")
+            .remedy(format!("Add the url and logon of {name} under contexts in the source."))
             .key("context")
+            .needs(Need::Context)
     })
 }
 
