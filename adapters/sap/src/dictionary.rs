@@ -142,7 +142,7 @@ impl Field {
     }
 
     /// From a DFIES row; `None` for an association, an include or a nested structure.
-    fn from_row(row: &Value) -> Result<Option<Self>> {
+    pub(crate) fn from_row(row: &Value) -> Result<Option<Self>> {
         let (name, data_type) = (row.text("FIELDNAME"), row.text("DATATYPE"));
         if name.starts_with('.') || matches!(data_type, "NODE" | "STRU" | "TTYP" | "REF") {
             return Ok(None);

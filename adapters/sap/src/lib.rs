@@ -6,6 +6,7 @@
 pub mod call;
 mod catalog;
 pub mod dictionary;
+pub mod interface;
 pub mod ranges;
 pub mod resources;
 pub mod system;

@@ -44,6 +44,16 @@ pub fn reply(
     Ok(if succeeded { Answer::Outputs(value) } else { Answer::failure(&value) })
 }
 
+impl Value {
+    /// Keeps every digit. Names become upper case, `true` becomes `X`, and `false` and `null` blank.
+    pub fn from_json(text: &str) -> Result<Self, String> {
+        let mut parser = Parser { text, start: 0, json: Jiter::new(text.as_bytes()) };
+        let value = parser.value(0, LineTables::default(), &mut Lines::default())?;
+        parser.json.finish().map_err(|error| error.to_string())?;
+        Ok(value)
+    }
+}
+
 struct Parser<'a> {
     text: &'a str,
     /// Where in `text` the input of `json` starts.
