@@ -79,7 +79,7 @@ impl Parser<'_> {
                 while let Some(name) = key {
                     let value = if depth == 0
                         && wanted.tables.contains(&name.as_str())
-                        && self.take_lines(wanted.field, lines)
+                        && self.take_lines(wanted.fields, lines)
                     {
                         Value::Table(Vec::new())
                     } else {
@@ -111,11 +111,11 @@ impl Parser<'_> {
         }
     }
 
-    /// Consumes the next value if it is a list of `{"field": "text"}`.
-    fn take_lines(&mut self, field: &str, lines: &mut Lines) -> bool {
+    /// Consumes the next value if it is a list of flat objects.
+    fn take_lines(&mut self, fields: &[&str], lines: &mut Lines) -> bool {
         let before = lines.len();
         let mut scan = Scan { text: self.text, at: self.start + self.json.current_index() };
-        if scan.table(field, lines).is_none() {
+        if scan.table(fields, lines).is_none() {
             lines.truncate(before);
             return false;
         }
@@ -131,30 +131,67 @@ struct Scan<'a> {
 }
 
 impl Scan<'_> {
-    fn table(&mut self, field: &str, lines: &mut Lines) -> Option<()> {
-        let key = format!("\"{field}\"");
-        self.token("[")?;
+    fn table(&mut self, fields: &[&str], lines: &mut Lines) -> Option<()> {
+        self.token(b'[')?;
         loop {
-            for token in ["{", &key, ":", "\""] {
-                self.token(token)?;
+            self.token(b'{')?;
+            let (row, mut next) = (lines.open_row(fields.len()), 0);
+            loop {
+                self.token(b'"')?;
+                let field = self.key(fields, next)?;
+                self.token(b':')?;
+                self.scalar(lines)?;
+                lines.settle(field.map(|field| row + field));
+                next = field.map_or(next, |field| field + 1);
+                if self.token(b',').is_none() {
+                    break;
+                }
             }
-            let (start, end) = (self.at, self.special()?);
-            if self.text.as_bytes()[end] == b'"' {
-                lines.push_span(start..end);
-                self.at = end + 1;
-            } else {
-                lines.push_with(|line| self.unescape(line))?;
-            }
-            self.token("}")?;
-            if self.token(",").is_none() {
-                return self.token("]");
+            self.token(b'}').filter(|()| next > 0)?;
+            if self.token(b',').is_none() {
+                return self.token(b']');
             }
         }
     }
 
-    fn token(&mut self, token: &str) -> Option<()> {
+    /// Which of the fields the key names, if any. Most often it is the `likely` one.
+    fn key(&mut self, fields: &[&str], likely: usize) -> Option<Option<usize>> {
+        let rest = &self.text.as_bytes()[self.at..];
+        if let Some(field) = fields.get(likely)
+            && rest.get(field.len()) == Some(&b'"')
+            && rest.starts_with(field.as_bytes())
+        {
+            self.at += field.len() + 1;
+            return Some(Some(likely));
+        }
+        let end = self.special().filter(|end| self.text.as_bytes()[*end] == b'"')?;
+        let name = &self.text[self.at..end];
+        self.at = end + 1;
+        Some(fields.iter().position(|field| field.eq_ignore_ascii_case(name)))
+    }
+
+    fn scalar(&mut self, lines: &mut Lines) -> Option<()> {
+        if self.token(b'"').is_none() {
+            let rest = self.text.as_bytes()[self.at..].trim_ascii_start();
+            let is_numeric =
+                |byte: &u8| matches!(byte, b'0'..=b'9' | b'-' | b'+' | b'.' | b'e' | b'E');
+            let length = rest.iter().position(|byte| !is_numeric(byte)).filter(|n| *n > 0)?;
+            self.at = self.text.len() - rest.len() + length;
+            lines.push_span(self.at - length..self.at);
+            return Some(());
+        }
+        let (start, end) = (self.at, self.special()?);
+        if self.text.as_bytes()[end] != b'"' {
+            return lines.push_with(|line| self.unescape(line));
+        }
+        lines.push_span(start..end);
+        self.at = end + 1;
+        Some(())
+    }
+
+    fn token(&mut self, token: u8) -> Option<()> {
         let rest = self.text.as_bytes()[self.at..].trim_ascii_start();
-        self.at = self.text.len() - rest.strip_prefix(token.as_bytes())?.len();
+        self.at = self.text.len() - rest.strip_prefix(&[token])?.len();
         Some(())
     }
 

@@ -136,6 +136,16 @@ impl Connection {
         Ok(self.call_for_lines(call, LineTables::default()).await?.outputs)
     }
 
+    /// Calls a function whose bulk is one flat table. Line `row * fields.len() + field` holds a cell.
+    pub async fn call_for_cells(
+        &self,
+        call: &Call,
+        table: &str,
+        fields: &[&str],
+    ) -> Result<Reply, CallError> {
+        self.call_for_lines(call, LineTables { tables: &[table], fields }).await
+    }
+
     /// Calls a function whose bulk is lines of text, and leaves those in the reply's buffer.
     pub async fn call_for_lines(
         &self,

@@ -1,4 +1,4 @@
-//! The rows of a one-column text table, left where they are in the reply.
+//! The cells of a large table, left where they are in the reply.
 
 use std::ops::Range;
 
@@ -6,11 +6,12 @@ use bytes::Bytes;
 
 use super::Value;
 
-/// Which rows of a reply are kept as [`Lines`]: the field `field` of these tables.
+/// Which rows of a reply are kept as [`Lines`]: each gives one line for each of `fields`.
+/// A field that a row leaves out is blank.
 #[derive(Debug, Clone, Copy, Default)]
 pub struct LineTables<'a> {
     pub tables: &'a [&'a str],
-    pub field: &'a str,
+    pub fields: &'a [&'a str],
 }
 
 /// Every line is valid UTF-8.
@@ -62,6 +63,18 @@ impl Lines {
         });
     }
 
+    /// Adds a row of blank cells, and returns its first line.
+    pub(super) fn open_row(&mut self, cells: usize) -> usize {
+        let first = self.spans.len();
+        self.spans.resize(first + cells, 0..0);
+        first
+    }
+
+    /// Moves the line that was pushed last into its place in the open row, or drops it.
+    pub(super) fn settle(&mut self, line: Option<usize>) {
+        self.spans.swap_remove(line.unwrap_or(self.spans.len() - 1));
+    }
+
     pub(super) fn push_span(&mut self, span: Range<usize>) {
         self.spans.push(span);
     }
@@ -89,12 +102,13 @@ impl Lines {
                 return Err(format!("{name} is not a table"));
             }
             for row in table.rows() {
-                match row {
-                    Value::Structure(fields) if !fields.is_empty() && !row.has(wanted.field) => {
-                        return Err(format!("a row of {name} has no field {}", wanted.field));
+                let has_any = wanted.fields.iter().any(|field| row.has(field));
+                match (row, wanted.fields) {
+                    (Value::Structure(fields), [first, ..]) if !fields.is_empty() && !has_any => {
+                        return Err(format!("a row of {name} has no field {first}"));
                     }
-                    Value::Structure(_) => self.push(row.get(wanted.field).as_str()),
-                    _ => self.push(row.as_str()),
+                    (Value::Text(text) | Value::Number(text), [_]) => self.push(text),
+                    (_, fields) => fields.iter().for_each(|f| self.push(row.get(f).as_str())),
                 }
             }
             *table = Value::Table(Vec::new());

@@ -101,33 +101,58 @@ pub fn reply(
     }
 }
 
-/// Takes the first run of `<item><FIELD>text</FIELD></item>` in a wanted table, and returns the rest of the document.
+/// Takes the first run of flat `<item>`s in a wanted table, and returns the rest of the document.
 fn take_lines<'a>(text: &'a str, wanted: LineTables, lines: &mut Lines) -> Cow<'a, str> {
-    let open = format!("<item><{}>", wanted.field);
-    let close = format!("</{}></item>", wanted.field);
-    let bytes = text.as_bytes();
-    let start = wanted.tables.first().and_then(|_| memchr::memmem::find(bytes, open.as_bytes()));
-    let is_wanted = |start: &usize| {
-        wanted.tables.iter().any(|table| text[..*start].trim_end().ends_with(&format!("<{table}>")))
+    let first_item = |table: &&str| {
+        let open = format!("<{}>", element_name(table));
+        let at = memchr::memmem::find(text.as_bytes(), open.as_bytes())? + open.len();
+        let rest = text[at..].trim_ascii_start();
+        rest.starts_with("<item>").then(|| text.len() - rest.len())
     };
-    let Some(start) = start.filter(is_wanted) else { return text.into() };
-    let mut at = start;
-    while text[at..].starts_with(&open) {
-        let from = at + open.len();
-        let Some(special) = memchr::memchr2(b'<', b'&', &bytes[from..]).map(|n| from + n) else {
-            break;
-        };
-        let Some(end) = memchr::memchr(b'<', &bytes[special..]).map(|n| special + n) else { break };
-        if !text[end..].starts_with(&close) {
-            break;
-        } else if end == special {
-            lines.push_span(from..end);
-        } else if lines.push_with(|line| unescape(&text[from..end], line)).is_none() {
-            break;
-        }
-        at = text.len() - bytes[end + close.len()..].trim_ascii_start().len();
+    let Some(start) = wanted.tables.iter().find_map(first_item) else { return text.into() };
+    let tags: Vec<String> = wanted.fields.iter().map(|field| element_name(field)).collect();
+    let (mut rest, mut whole) = (&text[start..], lines.len());
+    while let Some(after) = take_item(text, rest, &tags, lines) {
+        (rest, whole) = (after.trim_ascii_start(), lines.len());
     }
-    [&text[..start], &text[at..]].concat().into()
+    lines.truncate(whole);
+    [&text[..start], rest].concat().into()
+}
+
+/// `rest` is the end of `text`. Returns what follows the item.
+fn take_item<'a>(text: &str, rest: &'a str, tags: &[String], lines: &mut Lines) -> Option<&'a str> {
+    let mut rest = rest.strip_prefix("<item>")?;
+    let (row, mut next) = (lines.open_row(tags.len()), 0);
+    loop {
+        if let Some(after) = rest.strip_prefix("</item>") {
+            return (next > 0).then_some(after);
+        }
+        rest = rest.strip_prefix('<')?;
+        let likely = tags.get(next).and_then(|tag| rest.strip_prefix(tag.as_str()));
+        let (tag, field) = if likely.is_some_and(|after| after.starts_with('>')) {
+            (tags[next].as_str(), Some(next))
+        } else {
+            let tag =
+                rest.split_once('>').map(|(tag, _)| tag).filter(|t| !t.contains([' ', ':']))?;
+            (tag, tags.iter().position(|known| known.eq_ignore_ascii_case(tag)))
+        };
+        rest = &rest[tag.len() + 1..];
+        if tag.ends_with('/') {
+            continue;
+        }
+        let special = memchr::memchr2(b'<', b'&', rest.as_bytes())?;
+        let mut end = special;
+        if rest.as_bytes()[special] == b'<' {
+            let from = text.len() - rest.len();
+            lines.push_span(from..from + end);
+        } else {
+            end += memchr::memchr(b'<', &rest.as_bytes()[special..])?;
+            lines.push_with(|line| unescape(&rest[..end], line))?;
+        }
+        lines.settle(field.map(|field| row + field));
+        next = field.map_or(next, |field| field + 1);
+        rest = rest[end..].strip_prefix("</")?.strip_prefix(tag)?.strip_prefix('>')?;
+    }
 }
 
 /// Unlike an XML parser, this accepts references to control characters and to surrogates.

@@ -5,7 +5,7 @@ use super::connection::parse;
 use super::*;
 use crate::seeded;
 
-const PAGE: LineTables = LineTables { tables: &["DATA"], field: "WA" };
+const PAGE: LineTables = LineTables { tables: &["DATA"], fields: &["WA"] };
 
 fn read(transport: Transport, body: impl Into<Bytes>) -> Result<(Answer, Vec<String>), String> {
     let body = body.into();
@@ -170,4 +170,24 @@ fn unsafe_calls_are_refused_before_sending() {
     );
     assert!(refusal(Call::once("../system"), Transport::Addon).contains("cannot be the name"));
     assert!(Call::once("BAPI_X").commit().check(Transport::Addon).is_ok());
+}
+
+#[test]
+fn cells_are_found_by_name_in_any_order_and_form() {
+    let json = r#"{"T":[{"A":"x","/N/B":-1.5},{"/N/B":"\"","C":"other","A":""},{"a":"y"}]}"#;
+    let unusual = json.replace(r#""other""#, "null");
+    let soap = "<e:Envelope><e:Body><u:F.Response><T><item><A>x</A><_-N_-B>-1.5</_-N_-B></item>\
+        <item><_-N_-B>&#34;</_-N_-B><C>other</C><A/></item><item> <A>y</A></item></T>\
+        </u:F.Response></e:Body></e:Envelope>";
+    let wanted = LineTables { tables: &["T"], fields: &["A", "/N/B"] };
+    for (transport, body) in
+        [(Transport::Addon, json), (Transport::Addon, &unusual), (Transport::Soap, soap)]
+    {
+        let mut lines = Lines::within(body.to_owned().into());
+        parse(transport, body.as_bytes(), &Call::read("F").output("T"), wanted, &mut lines)
+            .unwrap();
+        let cells: Vec<_> =
+            (0..lines.len()).map(|at| str::from_utf8(lines.get(at)).unwrap()).collect();
+        assert_eq!(cells, ["x", "-1.5", "", "\"", "y", ""], "{body}");
+    }
 }

@@ -213,7 +213,7 @@ impl Access {
         cap: usize,
     ) -> Result<Reply, Setback> {
         let field = if route == Route::Delimited { "LINE" } else { "WA" };
-        let wanted = LineTables { tables: route.tables(), field };
+        let wanted = LineTables { tables: route.tables(), fields: &[field] };
         let failure = match self.connection.call_for_lines(call, wanted).await {
             Ok(reply) => return Ok(reply),
             Err(failure) => failure,
