@@ -218,3 +218,21 @@ fn change_documents_name_a_long_key_through_their_second_table() {
     erp.sync();
     erp.holds("ZLONG", "true");
 }
+
+#[test]
+fn a_large_delta_crosses_the_wire_about_once() {
+    for page_size in [50_000, 600] {
+        let erp = Erp::start("rows=20", ADD_ON);
+        let texts: String = ('A'..='J').map(|name| format!("\nT{name} CHAR 1")).collect();
+        let table = format!("table ZDELTA | Delta\n*MANDT CLNT\n*ID NUMC 4\nAEDAT DATS{texts}");
+        erp.sandbox.post("/sandbox/tables", &table);
+        erp.copies("ZDELTA", &format!("{MERGE}\nincrementalField: AEDAT\npageSize: {page_size}"));
+        erp.sql(
+            "WITH RECURSIVE n (i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 1000)
+             INSERT INTO ZDELTA (MANDT, ID, AEDAT) SELECT '100', printf('%04d', i), '20240101' FROM n",
+        );
+        assert_eq!(erp.sync(), 1000);
+        let cells = erp.take_counters()["cells"].as_u64().unwrap();
+        assert!(cells <= 13_000 * 13 / 10, "{cells}");
+    }
+}

@@ -25,6 +25,8 @@ const SMALLEST_PIECE_CELLS: usize = 10_000;
 /// Fewer cells are not worth a second survey.
 const SHARED_PAGE_CELLS: usize = 100_000;
 
+const PIECES_OF_A_FULL_PAGE: usize = 8;
+
 /// The first sorted page, whose order is proved by a second read.
 const TRIAL_PAGE_ROWS: usize = 1000;
 
@@ -96,20 +98,19 @@ impl Scan<'_> {
         // A page that is known to fit is still worth dividing for workers that have nothing to do.
         let shared = demand.idle() > 0
             && counted.is_some_and(|rows| rows * self.columns.len() >= SHARED_PAGE_CELLS);
-        if (size != Size::Unknown && !shared) || access.paging_key.is_empty() {
-            return self.read(size, counted).await;
-        }
         let (route, groups) = access.choose(self.columns)?;
+        let in_order = access.sorts(route) && groups.len() == 1;
         let workers = access.connection.http().concurrency();
         let key_share = |share: usize| access.paging_key.len().max(2) * share <= self.columns.len();
-        if shared && !key_share(8) {
-            self.read(size, counted).await
-        } else if access.sorts(route) && groups.len() == 1 && !(workers > 1 && key_share(4)) {
-            self.read_in_order().await
-        } else if key_share(2) {
-            self.survey(workers, demand).await
-        } else {
-            self.read(size, counted).await
+        match size {
+            _ if access.paging_key.is_empty() => self.read(size, counted).await,
+            Size::Counted if shared && key_share(8) => self.survey(workers, demand).await,
+            Size::Few if in_order => self.read_in_order(usize::MAX).await,
+            Size::Unknown if in_order && !(workers > 1 && key_share(4)) => {
+                self.read_in_order(TRIAL_PAGE_ROWS).await
+            }
+            Size::Unknown if key_share(2) => self.survey(workers, demand).await,
+            _ => self.read(size, counted).await,
         }
     }
 
@@ -162,7 +163,10 @@ impl Scan<'_> {
         let (access, rows) = (self.access, sheet.len());
         if rows < self.note_length(sheet).max(SMALLEST_LIMIT) || counted == Some(rows) {
             return Ok(false);
-        } else if counted.is_none() && (rows.is_multiple_of(ROUND) || rows.is_multiple_of(1024)) {
+        }
+        // Rows in no order may lack any, and not only those beyond their ends.
+        let round = rows.is_multiple_of(ROUND) || rows.is_multiple_of(1024);
+        if round && counted.is_none() && !self.is_in_order(sheet)? {
             return Ok(true);
         }
         let places: Vec<usize> =
@@ -171,10 +175,10 @@ impl Scan<'_> {
         let order = |a: &usize, b: &usize| key(*a).cmp(key(*b));
         let ends = access
             .pivots(sheet, (0..rows).min_by(order).into_iter().chain((0..rows).max_by(order)))?;
-        let [(least, true), (greatest, true)] = &ends[..] else { return Ok(false) };
-        if !access.table.is_stored() || access.paging_key != access.key {
-            return Ok(false);
-        }
+        let unique = access.table.is_stored() && access.paging_key == access.key;
+        let (true, [(least, true), (greatest, true)]) = (unique, &ends[..]) else {
+            return Ok(round && counted.is_none());
+        };
         // Of all rows, only the least is at most the least or above the greatest.
         let sides = [
             Range { up_to: vec![least.clone()], above: vec![] },
@@ -212,7 +216,7 @@ impl Scan<'_> {
         let (sheet, groups) = self.first_call(self.columns, cap).await?;
         let full = sheet.len() >= cap;
         if full || self.may_be_cut(&sheet, counted).await? {
-            let pieces = self.split(&sheet, if access.sorts(sheet.route) { 2 } else { 8 })?;
+            let pieces = self.split(&sheet, PIECES_OF_A_FULL_PAGE)?;
             if pieces.len() > 1 {
                 return Ok(Step::deferring(pieces, Size::Unknown, None));
             } else if full {
@@ -323,11 +327,11 @@ impl Scan<'_> {
     }
 
     /// Reads the range's first page, and leaves what follows its last key.
-    async fn read_in_order(&self) -> Result<Step, Setback> {
+    /// Until the order is proved, the page has at most `trial_rows`.
+    async fn read_in_order(&self, trial_rows: usize) -> Result<Step, Setback> {
         let access = self.access;
         let proved = access.learned.sorting_proved.load(Ordering::Relaxed);
-        let cap =
-            access.page_rows(self.columns)?.min(if proved { usize::MAX } else { TRIAL_PAGE_ROWS });
+        let cap = access.page_rows(self.columns)?.min(if proved { usize::MAX } else { trial_rows });
         let (sheet, groups) = self.first_call(self.columns, cap).await?;
         if sheet.len() < cap && !self.may_be_cut(&sheet, None).await? {
             return self.finish(sheet, &groups, cap).await;
