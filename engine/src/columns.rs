@@ -15,6 +15,11 @@ const TIMESTAMP: &str = "/PALANTIR/TIMESTAMP";
 const ROW_NUMBER: &str = "/PALANTIR/ROWNO";
 const OWN_NAMES: [&str; 4] = [TIMESTAMP, ROW_NUMBER, CHANGE_COLUMN, Shape::SEQUENCE];
 
+/// Whether the sync adds this column.
+pub fn is_own(name: &str) -> bool {
+    OWN_NAMES.contains(&name)
+}
+
 /// The source's columns under names that Delta accepts, in the source's order.
 pub fn source_shape(description: &Description) -> Shape {
     let mut taken: HashSet<_> = OWN_NAMES.iter().map(|name| name.to_lowercase()).collect();
@@ -79,7 +84,7 @@ pub fn evolve(
     let mut evolved = Shape { columns: Vec::new(), key: wanted.key.clone() };
     let mut changes = Vec::new();
     let mut note = |column: &Column, change: String| {
-        if !OWN_NAMES.contains(&column.name.as_str()) {
+        if !is_own(&column.name) {
             changes.push(format!("column {} {change}", column.name));
         }
     };

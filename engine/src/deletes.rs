@@ -7,7 +7,7 @@ use dataset::DataFile;
 use crate::compare::{Compare, Coverage, Verdict};
 use crate::edit::Edit;
 use crate::journal::Haul;
-use crate::rows::Rows;
+use crate::rows::{Rows, count};
 use crate::session::Session;
 use crate::state::State;
 
@@ -25,69 +25,94 @@ pub struct Evidence<'a> {
 }
 
 impl Session<'_> {
-    /// Deletes the stored rows that the source no longer has, or holds them for review.
+    /// Deletes the stored rows that the source no longer has, or holds them for review. Returns those
+    /// of the state's proposals that it no longer has.
     pub fn settle_deletes(
         self,
         edit: &mut Edit,
         state: &mut State,
         evidence: &Evidence,
-    ) -> Result<()> {
+    ) -> Result<Rows> {
         let Evidence { plan, haul, verdict, .. } = evidence;
-        let compare = self.compare();
-        let stored = edit.stored.clone();
+        let (compare, stored, proposals) = (self.compare(), edit.stored.clone(), state.proposals());
+        let by_listing = compare.keys().covering(Coverage::Whole);
+
+        // Every key of the source, and the stored rows that are not among them.
         let swept = if evidence.is_whole {
             state.swept = Some(evidence.started);
-            Some(verdict.unmatched.clone())
+            Some((haul.files.clone(), verdict.unmatched.clone()))
         } else if haul.remaining.is_empty() && self.sweep_is_due(plan, state) {
             self.job.progress.enter("looking for deletes");
             state.swept = Some(Utc::now());
             let keys = self.read(Request::Keys)?;
-            let listed = compare.keys().covering(Coverage::Whole).run(&keys, &stored)?;
+            let listed = by_listing.run(&keys, &stored)?;
             if !state.starts_late && !listed.new.is_empty() {
-                self.add_overlooked(
-                    edit,
-                    &keys,
-                    listed.new.without(&compare.locate(&haul.files, &keys)?),
-                )?;
+                let known = compare.locate(&[haul.files.as_slice(), &proposals].concat(), &keys)?;
+                self.add_overlooked(edit, &keys, listed.new.without(&known))?;
             }
-            Some(listed.unmatched)
+            Some((keys, listed.unmatched))
         } else {
             None
         };
 
-        let mut suspects = swept.clone().unwrap_or_default();
-        for (columns, files) in &haul.touched {
-            let by_scope = Compare { key: columns, ..compare };
-            suspects = suspects.with(&by_scope.locate(files, &stored)?);
-        }
+        let present = verdict.matched.clone().without(&verdict.deleted);
         let still_absent = |list: &[DataFile]| -> Result<Rows> {
-            Ok(compare.locate(list, &stored)?.without(&verdict.matched))
+            Ok(compare.locate(list, &stored)?.without(&present))
         };
+        let mut suspects = self.touched(haul, &stored)?;
         // A sweep finds again whatever is held, and shows which rejected keys are back.
         let (held, kept) = match &swept {
-            Some(absent) => (Rows::default(), still_absent(&state.kept)?.within(absent)),
+            Some((_, absent)) => {
+                suspects = suspects.with(absent);
+                (Rows::default(), still_absent(&state.kept)?.within(absent))
+            }
             None => (still_absent(&state.held)?, still_absent(&state.kept)?),
         };
-        let suspects = suspects.without(&verdict.matched).without(&held).without(&kept);
-        let gone = self.confirm_gone(edit, suspects)?;
+        let mut gone = self
+            .confirm_gone(edit, suspects.without(&verdict.matched).without(&held).without(&kept))?;
 
-        let total: u64 = stored.iter().map(DataFile::rows).sum();
-        let too_many = gone.count() > ALWAYS_ALLOWED
-            && gone.count() as f64 * 100.0 > self.job.max_delete_percent() * total as f64;
-        let set_aside = |rows: &Rows| self.dataset.set_aside(self.keys_of(&stored, rows)?);
-        let listed = |list: &[DataFile]| list.iter().map(DataFile::rows).sum::<u64>();
-        if too_many {
-            state.held = set_aside(&held.with(&gone))?;
+        let waits = if self.job.config.needs_approval() {
+            gone = gone.with(&verdict.deleted).without(&held).without(&kept);
+            !gone.is_empty()
+        } else {
+            edit.delete(&verdict.deleted);
+            let most = self.job.max_delete_percent() / 100.0 * count(&stored) as f64;
+            gone.count() > ALWAYS_ALLOWED && gone.count() as f64 > most
+        };
+        let held = if waits {
+            held.with(&gone)
         } else {
             edit.delete(&gone);
-            if held.count() != listed(&state.held) {
-                state.held = set_aside(&held)?;
+            held.without(&edit.deleted)
+        };
+        for (list, rows) in [(&mut state.held, held), (&mut state.kept, kept)] {
+            if rows.count() != count(list)
+                || rows.count() != compare.locate(list, &stored)?.within(&rows).count()
+            {
+                *list = self.dataset.set_aside(self.keys_of(&stored, &rows)?)?;
             }
         }
-        if kept.count() != listed(&state.kept) {
-            state.kept = set_aside(&kept)?;
+
+        if proposals.is_empty() {
+            return Ok(Rows::default());
         }
-        Ok(())
+        let mut suspects = self.touched(haul, &proposals)?;
+        if let Some((keys, _)) = &swept {
+            suspects = suspects.with(&by_listing.run(keys, &proposals)?.unmatched);
+        }
+        let suspects = suspects.without(&compare.locate(&haul.files, &proposals)?);
+        if !self.source.description().serves_keys {
+            return Ok(suspects);
+        }
+        let found = self.look_up(&proposals, &suspects)?;
+        Ok(suspects.without(&compare.locate(&found, &proposals)?))
+    }
+
+    /// The rows under whose key, or part of it, the source says that something changed.
+    fn touched(self, haul: &Haul, files: &[DataFile]) -> Result<Rows> {
+        haul.touched.iter().try_fold(Rows::default(), |rows, (key, scopes)| {
+            Ok(rows.with(&Compare { key, ..self.compare() }.locate(scopes, files)?))
+        })
     }
 
     fn sweep_is_due(self, plan: &Plan, state: &State) -> bool {

@@ -10,29 +10,28 @@ use dataset::{DataFile, Shape, Stage, Writer, pack};
 use crate::Job;
 use crate::columns::{inserts, numbers_after};
 use crate::job::{locked, on_threads};
-use crate::rows::Rows;
+use crate::rows::{Rows, count};
 
 /// Each holds a row group in memory.
 const REWRITERS: usize = 4;
 
 pub struct Edit<'a> {
     job: &'a Job,
-    stage: &'a Stage,
+    pub stage: &'a Stage,
     /// The shape of the next version.
     pub shape: &'a Shape,
     pub stored: Vec<DataFile>,
     /// All files must share one schema, so a change of it rewrites each.
     reshapes: bool,
     /// Among the stored files.
-    dropped: Rows,
+    superseded: Rows,
+    pub deleted: Rows,
     /// Staged files in the next version's shape, to be taken whole.
     adopted: Vec<DataFile>,
     /// Staged files, and the rows to take from them.
     picked: Vec<(Vec<DataFile>, Rows)>,
     /// The greatest `_sequence` given so far.
     sequence: AtomicI64,
-    pub rows_written: u64,
-    pub rows_deleted: u64,
 }
 
 impl<'a> Edit<'a> {
@@ -50,12 +49,11 @@ impl<'a> Edit<'a> {
             shape,
             stored: base.iter().flat_map(|base| base.files().cloned()).collect(),
             reshapes: base.is_some_and(|base| !base.shape.has_layout_of(shape)),
-            dropped: Rows::default(),
+            superseded: Rows::default(),
+            deleted: Rows::default(),
             adopted: Vec::new(),
             picked: Vec::new(),
             sequence: AtomicI64::new(sequence),
-            rows_written: 0,
-            rows_deleted: 0,
         }
     }
 
@@ -68,7 +66,6 @@ impl<'a> Edit<'a> {
     /// Adds whole files whose rows were numbered as they were read, up to `numbered`.
     pub fn adopt(&mut self, files: Vec<DataFile>, numbered: u64) {
         if self.keeps_numbers() {
-            self.rows_written += files.iter().map(DataFile::rows).sum::<u64>();
             self.sequence.fetch_add(numbered as i64, Relaxed);
             self.adopted.extend(files);
         } else {
@@ -77,27 +74,36 @@ impl<'a> Edit<'a> {
     }
 
     pub fn add(&mut self, files: &[DataFile], rows: Rows) {
-        self.rows_written += rows.count();
         self.picked.push((files.to_vec(), rows));
     }
 
     /// Drops stored rows that added ones replace.
     pub fn supersede(&mut self, rows: &Rows) {
-        self.dropped = std::mem::take(&mut self.dropped).with(rows);
+        self.superseded = std::mem::take(&mut self.superseded).with(rows);
     }
 
     pub fn delete(&mut self, rows: &Rows) {
-        self.rows_deleted += rows.count();
-        self.supersede(rows);
+        self.deleted = std::mem::take(&mut self.deleted).with(rows);
+    }
+
+    /// Undoes every [`Edit::add`] and [`Edit::supersede`], and returns what had been added.
+    pub fn take_upserts(&mut self) -> Vec<(Vec<DataFile>, Rows)> {
+        self.superseded = Rows::default();
+        std::mem::take(&mut self.picked)
+    }
+
+    pub fn rows_written(&self) -> u64 {
+        count(&self.adopted) + self.picked.iter().map(|(_, rows)| rows.count()).sum::<u64>()
     }
 
     /// Writes what has to be written. Returns every file of the next version and the greatest sequence.
     pub fn files(&self) -> Result<(Vec<DataFile>, i64)> {
+        let dropped = self.superseded.clone().with(&self.deleted);
         let (rewritten, kept): (Vec<_>, Vec<_>) = self
             .stored
             .iter()
             .enumerate()
-            .partition(|(place, _)| self.reshapes || self.dropped.count_in(*place) > 0);
+            .partition(|(place, _)| self.reshapes || dropped.count_in(*place) > 0);
         let threads = std::thread::available_parallelism().map_or(1, usize::from);
         let threads = threads.min(REWRITERS).min(rewritten.len());
         let (queue, outcomes) = (Mutex::new(rewritten.into_iter()), Mutex::new(Vec::new()));
@@ -105,7 +111,7 @@ impl<'a> Edit<'a> {
             let next =
                 || locked(&queue).next().filter(|_| locked(&outcomes).iter().all(Result::is_ok));
             while let Some((place, file)) = next() {
-                let survivors = self.survivors(place, file);
+                let survivors = self.survivors(&dropped, place, file);
                 locked(&outcomes).push(survivors);
             }
         });
@@ -130,10 +136,10 @@ impl<'a> Edit<'a> {
         Writer::new(self.stage, self.shape, self.job.file_size)
     }
 
-    fn survivors(&self, place: usize, file: &DataFile) -> Result<Vec<DataFile>> {
+    fn survivors(&self, dropped: &Rows, place: usize, file: &DataFile) -> Result<Vec<DataFile>> {
         let mut writer = self.writer();
-        if self.dropped.count_in(place) < file.rows() {
-            let survivors = !&self.dropped.mask(place, file);
+        if dropped.count_in(place) < file.rows() {
+            let survivors = !&dropped.mask(place, file);
             for batch in file.read(self.stage.table(), &self.shape.arrow(), Some(&survivors))? {
                 self.write(&mut writer, batch?, false)?;
             }

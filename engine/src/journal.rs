@@ -90,7 +90,7 @@ impl Haul {
     }
 
     pub fn rows(&self) -> u64 {
-        self.files.iter().map(DataFile::rows).sum()
+        crate::rows::count(&self.files)
     }
 }
 

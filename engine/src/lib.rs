@@ -3,9 +3,11 @@
 //! The work is blocking code on threads of its own, so a run never stalls the caller's runtime,
 //! which must be multi-threaded.
 
+mod absorb;
 mod columns;
 mod compare;
 mod deletes;
+mod drafts;
 mod edit;
 mod fetch;
 mod job;
@@ -21,7 +23,7 @@ mod verify;
 pub use dataset::{FileSize, HistoryEntry, Location, Table, check_url, is_url, open_store};
 pub use job::{Job, Progress, Start};
 pub use look::{Explanation, Inspection, Preview, inspect, plan, preview};
-pub use review::{Decision, Review, review};
+pub use review::{Action, Decision, Draft, FieldChange, Review, ReviewRequest, review};
 pub use sync::{Outcome, sync};
 pub use verify::{Difference, DifferenceKind, Verification, verify};
 

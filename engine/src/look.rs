@@ -27,8 +27,9 @@ pub struct Explanation {
 /// What a sync would do now. Fails where the sync would fail before it reads a row.
 pub async fn plan(job: Job, start: Start) -> Result<Explanation> {
     off_runtime(move || {
-        let snapshot = Snapshot::load(&job.location.store()?)?;
-        let state = State::owned_by(&job, snapshot.as_ref())?;
+        let table = job.location.store()?;
+        let snapshot = Snapshot::load(&table)?;
+        let state = State::owned_by(&job, snapshot.as_ref(), &table)?;
         let source = Source::open(&job)?;
         let description = source.description().clone();
         let intent =
@@ -132,6 +133,8 @@ pub struct Inspection {
     pub bytes: u64,
     pub cursor: Option<Cursor>,
     pub held_deletes: u64,
+    /// Creates and updates that wait.
+    pub drafts: u64,
     /// Newest first.
     pub history: Vec<HistoryEntry>,
     pub rows: RecordBatch,
@@ -155,6 +158,7 @@ pub async fn inspect(location: Location, limit: usize) -> Result<Option<Inspecti
             files: files.len(),
             bytes: files.iter().map(|file| file.bytes).sum(),
             held_deletes: state.held_deletes(),
+            drafts: state.waiting_drafts(),
             cursor: state.cursor,
             history: snapshot.history(&table, if limit == 0 { 0 } else { HISTORY })?,
             rows: Rows::all(&files[..files.len().min(limit)]).head(&table, &files, shape, limit)?,

@@ -68,15 +68,48 @@ impl Rows {
         self.without(&outside)
     }
 
-    /// At most `count` of these rows.
-    pub fn first(&self, count: usize) -> Self {
-        let places = self.0.iter().flat_map(|(file, words)| {
+    /// Each row's file and number, in order.
+    fn places(&self) -> impl Iterator<Item = (usize, usize)> {
+        self.0.iter().flat_map(|(file, words)| {
             let set = (0..words.len() * 64).filter(|row| words[row / 64] >> (row % 64) & 1 == 1);
             set.map(|row| (*file, row))
-        });
-        let mut first = Self::default();
-        places.take(count).for_each(|(file, row)| first.insert(file, row));
-        first
+        })
+    }
+
+    /// At most `count` of these rows, after the first `skip`.
+    pub fn page(&self, skip: usize, count: usize) -> Self {
+        let mut page = Self::default();
+        self.places().skip(skip).take(count).for_each(|(file, row)| page.insert(file, row));
+        page
+    }
+
+    /// Those of these rows that pass a test, which is given batches of the shape's columns.
+    pub fn filter(
+        &self,
+        table: &Table,
+        files: &[DataFile],
+        shape: &Shape,
+        mut test: impl FnMut(&RecordBatch) -> Result<Vec<bool>>,
+    ) -> Result<Self> {
+        let (mut places, mut passed) = (self.places(), Self::default());
+        for batch in self.read(table, files, shape) {
+            let judged = test(&batch?)?.into_iter().zip(&mut places);
+            judged
+                .filter(|(passes, _)| *passes)
+                .for_each(|(_, (file, row))| passed.insert(file, row));
+        }
+        Ok(passed)
+    }
+
+    /// For two lists that were joined into one: the rows of each, by its own places.
+    pub fn split_at(mut self, files: usize) -> (Self, Self) {
+        let second = self
+            .0
+            .split_off(&files)
+            .into_iter()
+            .map(|(file, words)| (file - files, words))
+            .collect();
+        (self, Self(second))
     }
 
     /// One bit for each row of the file.
@@ -130,6 +163,10 @@ impl Rows {
     ) -> Result<RecordBatch> {
         head(shape, self.read(table, files, shape), most)
     }
+}
+
+pub fn count(files: &[DataFile]) -> u64 {
+    files.iter().map(DataFile::rows).sum()
 }
 
 pub fn head(

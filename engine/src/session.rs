@@ -13,7 +13,7 @@ use crate::compare::{Compare, Coverage};
 use crate::edit::Edit;
 use crate::fetch::Fetch;
 use crate::journal::{Haul, Interrupted};
-use crate::rows::{Rows, texts};
+use crate::rows::{Rows, count, texts};
 use crate::state::State;
 
 /// The one writer of the job's dataset.
@@ -37,7 +37,7 @@ impl Next {
         if state.transaction == TransactionType::Append {
             state.sequence = sequence;
         }
-        let Edit { rows_written, rows_deleted, .. } = *edit;
+        let (rows_written, rows_deleted) = (edit.rows_written(), edit.deleted.count());
         Ok(Self { shape: edit.shape.clone(), files, state, rows_written, rows_deleted })
     }
 }
@@ -45,32 +45,18 @@ impl Next {
 impl Held {
     pub fn lock(job: &Job) -> Result<Self> {
         let dataset = Dataset::lock(&job.location)?;
-        let mut state = State::owned_by(job, dataset.snapshot())?;
-        if let Some(state) = &mut state {
-            // After a RESTORE the state may name lists that are gone; the next sweep makes them anew.
-            for list in [&mut state.held, &mut state.kept] {
-                if let Some(file) = list.first()
-                    && !file.exists(dataset.stage().table())?
-                {
-                    list.clear();
-                }
-            }
-        }
+        let state = State::owned_by(job, dataset.snapshot(), dataset.stage().table())?;
         Ok(Self { dataset, state })
     }
 
     /// Locks a dataset that must exist already.
     pub fn lock_existing(job: &Job) -> Result<(Self, State)> {
-        let absent = || {
-            Error::config(format!("there is no dataset at {} yet", job.location.folder().display()))
-                .remedy("Run `agent sync` first.")
-        };
         if job.location.store()?.list("")?.is_empty() {
-            return Err(absent());
+            return Err(no_dataset(job));
         }
         let held = Self::lock(job)?;
         held.dataset.check_whole()?;
-        let state = held.state.clone().ok_or_else(absent)?;
+        let state = held.state.clone().ok_or_else(|| no_dataset(job))?;
         Ok((held, state))
     }
 
@@ -91,7 +77,7 @@ impl Held {
             now.shape == shape
                 && now.state() == Some(&json)
                 && rows_written == 0
-                && now.rows() == files.iter().map(DataFile::rows).sum::<u64>()
+                && now.rows() == count(&files)
         });
         if !is_same {
             let commit =
@@ -112,9 +98,9 @@ impl Held {
             self.dataset.stage().discard_journal()?;
         }
         self.dataset.clear_stage(interrupted.as_ref().map_or(&[], |run| &run.staged))?;
-        self.dataset.clear_aside(
-            self.state.iter().flat_map(|state| state.held.iter().chain(&state.kept)),
-        )?;
+        let mut state = self.state.clone();
+        self.dataset
+            .clear_aside(state.iter_mut().flat_map(State::lists).flat_map(|list| &*list))?;
         self.dataset.stage().set_untidy(interrupted.is_some());
         Ok(interrupted)
     }
@@ -126,6 +112,11 @@ impl Held {
         }
         outcome
     }
+}
+
+pub fn no_dataset(job: &Job) -> Error {
+    Error::config(format!("there is no dataset at {} yet", job.location.folder().display()))
+        .remedy("Run `agent sync` first.")
 }
 
 /// The job's object.
@@ -173,7 +164,7 @@ impl<'a> Session<'a> {
     pub fn compare(self) -> Compare<'a> {
         Compare {
             job: self.job,
-            stage: self.dataset.stage(),
+            table: self.dataset.stage().table(),
             shape: &self.filler.shape,
             key: &self.source.shape.key,
             content: &self.source.content,

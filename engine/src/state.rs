@@ -5,10 +5,11 @@ use std::collections::BTreeMap;
 use adapter_api::config::TransactionType;
 use adapter_api::{Cursor, Description, Error, Plan, Result, Tracking, Watermarks};
 use chrono::{DateTime, Utc};
-use dataset::{DataFile, Location, Snapshot};
+use dataset::{DataFile, Location, Snapshot, Table};
 use serde::{Deserialize, Serialize};
 
 use crate::Job;
+use crate::rows::count;
 
 /// The version of the state and of the journal, with the adapters' cursors and parts in them.
 pub const FORMAT: u32 = 1;
@@ -39,6 +40,15 @@ pub struct State {
     /// Keys whose deletion was rejected.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub kept: Vec<DataFile>,
+    /// Rows whose creation or update waits.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub drafts: Vec<DataFile>,
+    /// Drafts that were rejected.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub declined: Vec<DataFile>,
+    /// How many drafts lack a required field.
+    #[serde(default)]
+    pub incomplete: u64,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -72,8 +82,16 @@ impl State {
     }
 
     /// The state of the job's own dataset.
-    pub fn owned_by(job: &Job, snapshot: Option<&Snapshot>) -> Result<Option<Self>> {
-        let state = snapshot.map(|snapshot| Self::of(snapshot, &job.location)).transpose()?;
+    pub fn owned_by(job: &Job, snapshot: Option<&Snapshot>, table: &Table) -> Result<Option<Self>> {
+        let mut state = snapshot.map(|snapshot| Self::of(snapshot, &job.location)).transpose()?;
+        // After a RESTORE the state may name lists that are gone. A sweep makes them anew.
+        for list in state.iter_mut().flat_map(Self::lists) {
+            if let Some(file) = list.first()
+                && !file.exists(table)?
+            {
+                list.clear();
+            }
+        }
         match state {
             Some(state) if state.sync != job.name => Err(Error::config(format!(
                 "{} belongs to the sync {}",
@@ -103,6 +121,9 @@ impl State {
             unfinished: None,
             held: Vec::new(),
             kept: Vec::new(),
+            drafts: Vec::new(),
+            declined: Vec::new(),
+            incomplete: 0,
         }
     }
 
@@ -111,7 +132,21 @@ impl State {
     }
 
     pub fn held_deletes(&self) -> u64 {
-        self.held.iter().map(DataFile::rows).sum()
+        count(&self.held)
+    }
+
+    pub fn waiting_drafts(&self) -> u64 {
+        count(&self.drafts)
+    }
+
+    /// The drafts, and then the declined rows.
+    pub fn proposals(&self) -> Vec<DataFile> {
+        [self.drafts.as_slice(), &self.declined].concat()
+    }
+
+    /// Every list of files that is kept beside the table.
+    pub fn lists(&mut self) -> [&mut Vec<DataFile>; 4] {
+        [&mut self.held, &mut self.kept, &mut self.drafts, &mut self.declined]
     }
 
     fn has_position(&self) -> bool {

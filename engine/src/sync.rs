@@ -7,14 +7,13 @@ use dataset::{Shape, Snapshot};
 use serde::Serialize;
 
 use crate::columns::{Filler, change_column, evolve, wanted_shape};
-use crate::compare::Coverage;
-use crate::deletes::Evidence;
-use crate::edit::Edit;
+
+use crate::drafts;
 use crate::fetch::Fetch;
 use crate::job::off_runtime;
-use crate::journal::{Attempt, Haul, Journal, fingerprint, raise};
-use crate::session::{Held, Next, Session, Source};
-use crate::state::{FORMAT, State, Unfinished};
+use crate::journal::{Attempt, Haul, Journal, fingerprint};
+use crate::session::{Held, Session, Source};
+use crate::state::{FORMAT, State};
 use crate::{Job, Start};
 
 #[derive(Debug, Clone, Serialize)]
@@ -31,12 +30,22 @@ pub struct Outcome {
     pub deleted: u64,
     /// Deletes that wait for review.
     pub held_deletes: u64,
+    /// Creates and updates that wait.
+    pub drafts: u64,
+    /// Those of them that lack a required field.
+    pub incomplete: u64,
     pub total_rows: u64,
     pub version: Option<u64>,
     pub cursor: Option<Cursor>,
     /// Whether `maxRowsPerSync` left some of the read to the next run.
     pub unfinished: bool,
     pub warnings: Vec<String>,
+}
+
+impl Outcome {
+    pub fn awaits_review(&self) -> bool {
+        self.held_deletes + self.drafts > 0
+    }
 }
 
 pub async fn sync(job: Job, start: Start) -> Result<Outcome> {
@@ -70,7 +79,7 @@ fn is_incremental(description: &Description) -> bool {
     description.tracking != Tracking::None && description.transaction != TransactionType::Snapshot
 }
 
-fn needs_key(description: &Description) -> bool {
+pub(crate) fn needs_key(description: &Description) -> bool {
     match description.transaction {
         TransactionType::Snapshot => false,
         TransactionType::Append => description.tracking == Tracking::Stamp,
@@ -96,9 +105,22 @@ impl Intent {
     ) -> Result<Self> {
         check_settings(job, description, start)?;
         let wanted = wanted_shape(description, &job.config);
+        drafts::check_settings(&job.config, description, &wanted)?;
         let mut fresh = State::fresh(job, description, stored.map(|(_, state)| state));
         fresh.starts_late |= start.since.is_some();
         let reloads = start.full || is_on(job.config.reset_incremental_state);
+        if let Some((snapshot, state)) = stored
+            && job.config.needs_approval()
+            && (reloads || !state.is_continued_by(description)?)
+            && state.transaction == TransactionType::Merge
+            && snapshot.shape.key == wanted.key
+            && let Ok((shape, schema_changes)) =
+                evolve(&snapshot.shape, wanted.clone(), false, &job.config)
+        {
+            // Approved rows are not replaced unseen: everything is read, and what differs is proposed.
+            let state = State { drafts: state.drafts.clone(), ..fresh };
+            return Ok(Self { replaces: false, shape, schema_changes, state });
+        }
         let Some((snapshot, state)) = stored.filter(|_| !reloads) else {
             return Ok(Self {
                 replaces: true,
@@ -140,7 +162,7 @@ impl Intent {
 }
 
 /// Foundry's way to reset a cursor is a SNAPSHOT with `resetIncrementalState`.
-fn stores_cursor(job: &Job, description: &Description) -> bool {
+pub(crate) fn stores_cursor(job: &Job, description: &Description) -> bool {
     description.transaction != TransactionType::Snapshot
         || is_on(job.config.reset_incremental_state)
 }
@@ -271,87 +293,12 @@ fn attempt(job: &Job, held: &mut Held, source: &Source, start: &Start) -> Result
         rows,
         deleted,
         held_deletes: held.state.as_ref().map_or(0, State::held_deletes),
+        drafts: held.state.as_ref().map_or(0, State::waiting_drafts),
+        incomplete: held.state.as_ref().map_or(0, |state| state.incomplete),
         total_rows: held.total_rows(),
         version: held.version(),
         cursor: held.state.as_ref().and_then(|state| state.cursor.clone()),
         unfinished,
         warnings,
     })
-}
-
-impl Session<'_> {
-    fn next_version(self, intent: &Intent, attempt: &Attempt, mut haul: Haul) -> Result<Next> {
-        let description = self.source.description();
-        let (plan, merges) = (&attempt.plan, description.transaction == TransactionType::Merge);
-        let mut state = intent.state.clone();
-        let continued = state.unfinished.take();
-        let base = self.dataset.snapshot().filter(|_| !intent.replaces);
-        let mut edit =
-            Edit::new(self.job, self.dataset.stage(), &intent.shape, base, state.sequence);
-
-        self.job.progress.enter("comparing");
-        let distrusts_key =
-            needs_key(description) && !description.key_is_unique && plan.feed != Feed::Log;
-        let compares = match plan.feed {
-            Feed::Log => merges,
-            Feed::Overlapping => !description.key.is_empty(),
-            Feed::Full => base.is_some() && needs_key(description),
-        };
-        if compares {
-            let is_whole = merges
-                && plan.feed == Feed::Full
-                && continued.is_none()
-                && haul.remaining.is_empty();
-            let coverage = if is_whole { Coverage::Whole } else { Coverage::Partial };
-            let verdict = self.compare().covering(coverage).run(&haul.files, &edit.stored)?;
-            if distrusts_key && plan.feed == Feed::Full {
-                self.refuse_repeats(&haul.files, &verdict.repeated)?;
-            } else if distrusts_key && description.serves_keys {
-                // A second row with a stored key looks like a change of the first, until the key is asked for.
-                let found =
-                    self.look_up(&haul.files, &verdict.changed.clone().with(&verdict.repeated))?;
-                self.refuse_repeats(&found, &self.compare().keys().run(&found, &[])?.repeated)?;
-            } else if distrusts_key {
-                self.refuse_repeats(&haul.files, &verdict.contradicted)?;
-            }
-            edit.add(&haul.files, verdict.fresh());
-            if merges && base.is_some() {
-                edit.supersede(&verdict.superseded);
-                edit.delete(&verdict.deleted);
-                let evidence = Evidence {
-                    plan,
-                    haul: &haul,
-                    verdict: &verdict,
-                    is_whole,
-                    started: attempt.started,
-                };
-                self.settle_deletes(&mut edit, &mut state, &evidence)?;
-            }
-        } else {
-            if distrusts_key {
-                self.refuse_repeats(
-                    &haul.files,
-                    &self.compare().keys().run(&haul.files, &[])?.repeated,
-                )?;
-            }
-            edit.adopt(std::mem::take(&mut haul.files), haul.numbered);
-        }
-        if intent.replaces && merges {
-            state.swept = Some(attempt.started);
-        }
-
-        let mut seen = haul.seen;
-        continued
-            .into_iter()
-            .flat_map(|rest| rest.seen)
-            .for_each(|(name, value)| raise(&mut seen, name, value));
-        if !haul.remaining.is_empty() {
-            let plan = Plan { parts: haul.remaining.into_values().collect(), ..plan.clone() };
-            state.unfinished = Some(Unfinished { plan, seen });
-        } else if stores_cursor(self.job, description) {
-            state.cursor = self.source.reader.cursor(plan, &seen)?.or(state.cursor);
-        }
-        self.job.progress.enter("writing");
-        Next::of(&edit, state)
-    }
 }

@@ -1,5 +1,6 @@
 //! The engine against a source in memory, judged by a model that is a plain map.
 
+mod drafts;
 mod scenarios;
 mod source;
 
@@ -69,7 +70,12 @@ impl Bench {
     }
 
     fn review(&self, decision: Decision) -> Review {
-        self.runtime.block_on(review(self.job.clone(), Some(decision), 3)).unwrap()
+        self.try_review(ReviewRequest { decision: Some(decision), limit: 3, ..Default::default() })
+            .unwrap()
+    }
+
+    fn try_review(&self, request: ReviewRequest) -> Result<Review> {
+        self.runtime.block_on(review(self.job.clone(), request))
     }
 
     fn inspect(&self) -> Inspection {
@@ -129,14 +135,18 @@ fn play(bench: &Bench, (writes, fails_after): (Vec<Write>, Option<usize>)) {
     while bench.sync().unfinished {}
 }
 
-proptest! {
-    #![proptest_config(ProptestConfig {
+fn seeded() -> ProptestConfig {
+    ProptestConfig {
         cases: 16,
         rng_seed: RngSeed::Fixed(7),
         failure_persistence: None,
         max_shrink_iters: 50,
         ..ProptestConfig::default()
-    })]
+    }
+}
+
+proptest! {
+    #![proptest_config(seeded())]
 
     #[test]
     fn merge_mirrors_the_source(rounds in rounds(), mode in 0..4, limit in prop::option::of(30..60u64)) {

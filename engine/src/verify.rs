@@ -12,9 +12,10 @@ use serde::Serialize;
 use crate::Job;
 use crate::columns::Filler;
 use crate::compare::{Compare, Coverage, Verdict, hashes};
+use crate::drafts::makes_drafts;
 use crate::edit::Edit;
 use crate::job::off_runtime;
-use crate::rows::{Rows, texts};
+use crate::rows::{Rows, count, texts};
 use crate::session::{Held, Next, Session, Source};
 use crate::state::State;
 
@@ -124,8 +125,11 @@ fn run(job: &Job, held: &mut Held, mut state: State, repair: bool) -> Result<Ver
             edit.supersede(&verdict.superseded);
             edit.delete(&extra);
         }
-        state.held.clear();
-        state.kept.clear();
+        if makes_drafts(&job.config) {
+            return Err(Error::config("a repair would apply changes that have to be reviewed")
+                .remedy("Run `agent sync --full`, which proposes every difference as a draft."));
+        }
+        state.lists().into_iter().for_each(Vec::clear);
         let next = Next::of(&edit, state)?;
         held.commit(job, "REPAIR", next)?;
     }
@@ -143,7 +147,7 @@ impl Session<'_> {
         self.job.progress.enter("reading");
         let delta_before = read_delta()?;
         let all = self.read(Request::Everything)?;
-        let source_rows = all.iter().map(DataFile::rows).sum();
+        let source_rows = count(&all);
 
         self.job.progress.enter("comparing");
         let compare = self.compare();
@@ -237,7 +241,7 @@ impl Session<'_> {
     ) -> Result<Vec<Difference>> {
         let (stage, shape) = (self.dataset.stage(), &self.filler.shape);
         let key = &self.source.shape.key;
-        let listed = changed.first(LISTED);
+        let listed = changed.page(0, LISTED);
         let now = listed.head(stage.table(), files, shape, LISTED)?;
         let was = self.compare().keys().run(&self.keys_of(files, &listed)?, stored)?.latest;
         let was = was.head(stage.table(), stored, shape, LISTED)?;

@@ -30,7 +30,7 @@ fn mass_deletes_wait_for_review() {
     sandbox.post("/sandbox/sql", "DELETE FROM VBEP WHERE VBELN <> '0000004711'");
     assert_eq!(project.sync("vbep")["status"], "pending_review");
     project.run(&["status", "--check"]).success().says("pending review");
-    project.run(&["review", "vbep"]).success().says("VBELN=").says("--approve");
+    project.run(&["review", "vbep"]).success().says("/000010/").says("--approve");
     assert_eq!(project.dataset("vbep").len(), before);
 
     let approved = project.run(&["review", "vbep", "--approve", "--json"]).success().line();

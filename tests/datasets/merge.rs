@@ -95,7 +95,7 @@ fn changes_flow_while_deletes_are_held() {
     orders.rename(200, 201, "changed");
     expect(orders.sync(), json!({"status": "pending_review", "rows": 2, "held_deletes": 150}));
     let review = orders.run(&["review"]).success().line();
-    assert_eq!(review["keys"][0]["ID"], "000001");
+    assert_eq!(review["changes"][0]["key"]["ID"], "000001");
     expect(review, json!({"status": "pending_review", "held_deletes": 150, "deleted": 0}));
 }
 

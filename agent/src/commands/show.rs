@@ -39,8 +39,8 @@ pub async fn run(args: Args, global: &Global) -> Result<u8> {
             ("version", format!("{} ({})", found.version, found.transaction)),
         ];
         facts.extend(found.cursor.iter().map(|cursor| ("cursor", redact(&cursor.0.to_string()))));
-        if found.held_deletes > 0 {
-            facts.push(("waiting for review", count(found.held_deletes, "delete")));
+        if found.held_deletes + found.drafts > 0 {
+            facts.push(("waiting for review", count(found.held_deletes + found.drafts, "change")));
         }
         let commit = |entry: &HistoryEntry| {
             let (version, time) = (entry.version.to_string(), terminal::time(entry.time));
@@ -68,6 +68,7 @@ pub async fn run(args: Args, global: &Global) -> Result<u8> {
             "bytes": found.bytes,
             "cursor": found.cursor,
             "held_deletes": found.held_deletes,
+            "drafts": found.drafts,
             "key": found.key,
             "columns": terminal::columns_json(&found.columns),
             "history": found.history,

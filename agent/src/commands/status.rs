@@ -43,6 +43,7 @@ pub struct Status {
     next_run: Option<DateTime<Utc>>,
     total_rows: Option<u64>,
     held_deletes: u64,
+    drafts: u64,
     cursor: Option<Cursor>,
 }
 
@@ -113,7 +114,8 @@ async fn of_dataset(
     let inspected = async { engine::inspect(sync.location(table.as_deref())?, 0).await }.await;
     let unreadable = inspected.as_ref().err().map(ToString::to_string);
     let stored = inspected.ok().flatten();
-    let held_deletes = stored.as_ref().map_or(0, |stored| stored.held_deletes);
+    let (held_deletes, drafts) =
+        stored.as_ref().map_or((0, 0), |stored| (stored.held_deletes, stored.drafts));
     let last_status = last_run.as_ref().map_or("never_run", |run| &run.status);
     let stale = last_status != "skipped" && sync.is_stale(last_success);
     let status = match last_status {
@@ -121,7 +123,7 @@ async fn of_dataset(
         _ if unreadable.is_some() => "failed",
         _ if paused.is_some() && last_status != "running" => "paused",
         "ok" | "pending_review" if stale => "stale",
-        "ok" | "pending_review" if held_deletes > 0 => "pending_review",
+        "ok" | "pending_review" if held_deletes + drafts > 0 => "pending_review",
         "pending_review" => "ok",
         other => other,
     };
@@ -138,6 +140,7 @@ async fn of_dataset(
         next_run: None,
         total_rows: stored.as_ref().map(|stored| stored.total_rows),
         held_deletes,
+        drafts,
         cursor: stored.and_then(|stored| stored.cursor),
     }
 }

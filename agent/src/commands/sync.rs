@@ -111,9 +111,18 @@ fn summary(report: &Report, outcome: &Outcome) -> String {
     if outcome.unfinished {
         text += "\n  Stopped at maxRowsPerSync; the next run goes on from there.";
     }
-    if outcome.held_deletes > 0 {
-        let held = count(outcome.held_deletes, "delete");
-        text += &format!("\n  {held} wait for review: run `agent review {}`.", report.sync);
+    if outcome.awaits_review() {
+        let waiting = count(
+            outcome.held_deletes + outcome.drafts,
+            if outcome.drafts > 0 { "change" } else { "delete" },
+        );
+        text += &format!("\n  Waiting for review: {waiting}. Run `agent review {}`.", report.sync);
+    }
+    if outcome.incomplete > 0 {
+        text += &format!(
+            "\n  Not in the dataset for lack of a required field: {}.",
+            count(outcome.incomplete, "draft")
+        );
     }
     format!("{}: {text}", report.name())
 }

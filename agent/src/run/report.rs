@@ -39,7 +39,7 @@ impl Report {
 
     pub fn status(&self) -> &'static str {
         match &self.ending {
-            Ending::Done(outcome) if outcome.held_deletes > 0 => "pending_review",
+            Ending::Done(outcome) if outcome.awaits_review() => "pending_review",
             Ending::Done(_) => "ok",
             Ending::Skipped(_) => "skipped",
             Ending::Failed(_) => "failed",

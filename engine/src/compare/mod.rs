@@ -12,10 +12,10 @@ use std::collections::HashMap;
 
 use adapter_api::Result;
 use arrow_buffer::BooleanBufferBuilder;
-use dataset::{Bound, DataFile, Shape, Stage};
+use dataset::{Bound, DataFile, Shape, Table};
 
 use crate::Job;
-use crate::rows::Rows;
+use crate::rows::{Rows, count};
 pub use digest::hashes;
 use digest::{Digest, Digester, Side};
 use prune::WantedKeys;
@@ -27,7 +27,7 @@ const INDEXED_KEYS: u64 = if cfg!(test) { 64 } else { 500_000 };
 #[derive(Clone, Copy)]
 pub struct Compare<'a> {
     pub job: &'a Job,
-    pub stage: &'a Stage,
+    pub table: &'a Table,
     /// Has every column named below. `_change` and `_sequence` count wherever it and a file have them.
     pub shape: &'a Shape,
     pub key: &'a [String],
@@ -91,20 +91,22 @@ impl Compare<'_> {
 
     /// The rows of `files` that have a key which `keys` has.
     pub fn locate(self, keys: &[DataFile], files: &[DataFile]) -> Result<Rows> {
+        if files.is_empty() {
+            return Ok(Rows::default());
+        }
         Ok(self.keys().covering(Coverage::Partial).run(keys, files)?.matched)
     }
 
     pub fn run(self, incoming: &[DataFile], stored: &[DataFile]) -> Result<Verdict> {
-        let count = |files: &[DataFile]| files.iter().map(DataFile::rows).sum::<u64>();
         let partial = self.coverage == Coverage::Partial;
         if partial && count(incoming) == 0 {
             return Ok(Verdict::default());
         }
         let indexed = partial && count(incoming) <= INDEXED_KEYS;
         let expected = count(incoming) + if indexed { count(incoming) } else { count(stored) };
-        let mut spill = Spill::new(self.stage, expected)?;
+        let mut spill = Spill::new(self.table, expected)?;
         let whole = Digester::new(self.shape, self.key, self.content);
-        let table = self.stage.table();
+        let table = self.table;
 
         // For each incoming key, the greatest sequence found for it among the stored rows.
         let mut latest = HashMap::<u128, i64>::new();

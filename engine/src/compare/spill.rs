@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom, Write};
 
 use adapter_api::{Error, Result};
-use dataset::Stage;
+use dataset::Table;
 
 use super::digest::Digest;
 
@@ -27,12 +27,12 @@ pub struct Bucket {
 }
 
 impl Spill {
-    pub fn new(stage: &Stage, expected: u64) -> Result<Self> {
+    pub fn new(table: &Table, expected: u64) -> Result<Self> {
         if expected <= BUCKET {
             return Ok(Self::Memory(Vec::new()));
         }
         let buckets = vec![Bucket::default(); expected.div_ceil(BUCKET) as usize];
-        Ok(Self::Disk { file: stage.table().scratch()?, buckets, written: 0 })
+        Ok(Self::Disk { file: table.scratch()?, buckets, written: 0 })
     }
 
     pub fn extend(&mut self, digests: &[Digest]) -> Result<()> {

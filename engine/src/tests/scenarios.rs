@@ -155,7 +155,7 @@ fn approval_deletes_what_is_still_gone() {
     assert_eq!(bench.sync().held_deletes, 149);
     bench.source.put(2, 4);
     let review = bench.review(Decision::Approve);
-    assert_eq!((review.deleted, review.kept, review.keys.len()), (148, 1, 3));
+    assert_eq!((review.deleted, review.kept, review.changes.len()), (148, 1, 3));
     bench.assert_mirrors_source();
     assert_eq!(bench.sync().held_deletes, 0);
 }

@@ -12,6 +12,9 @@ use async_trait::async_trait;
 use futures::StreamExt;
 use serde::{Deserialize, Serialize};
 
+/// The amount that is served as null.
+pub const NULL: i64 = -99;
+
 const PAGE: usize = 25;
 
 /// How many writes before its cursor a delta returns again.
@@ -131,7 +134,9 @@ impl Items {
                 "ITEM" => {
                     Arc::new(Int32Array::from_iter_values(rows.iter().map(|row| row.0 as i32 % 10)))
                 }
-                _ => Arc::new(Int64Array::from_iter_values(rows.iter().map(|row| row.1))),
+                _ => Arc::new(Int64Array::from_iter(
+                    rows.iter().map(|row| (row.1 != NULL).then_some(row.1)),
+                )),
             };
             (column.name.clone(), arrow_cast::cast(&values, &column.kind.arrow()).unwrap())
         };

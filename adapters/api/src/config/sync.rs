@@ -53,6 +53,10 @@ pub struct SyncConfig {
     pub sweep_every: Option<Span>,
     /// Deletes of more than this share of the rows, and of over 100 rows, wait for review. Default: 20.
     pub max_delete_percent: Option<f64>,
+    /// `manual` makes a MERGE's changes wait for `agent review`. Default: `auto`.
+    pub approval: Option<Approval>,
+    /// Columns without which a record stays a draft.
+    pub required: Option<Names>,
     /// What happens when the source's columns change. Default: `evolve`.
     pub schema_changes: Option<SchemaChanges>,
     /// `status --check` fails when the last success is older than this.
@@ -170,6 +174,10 @@ impl SyncConfig {
             || self.incremental_field.is_some()
             || self.incremental_twin_table.is_some()
             || self.incremental_twin_mapping.is_some()
+    }
+
+    pub fn needs_approval(&self) -> bool {
+        self.approval == Some(Approval::Manual)
     }
 
     pub fn overlap(&self) -> std::time::Duration {
@@ -292,4 +300,11 @@ pub struct BexSettings {
 pub enum History {
     All,
     Current,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Approval {
+    Auto,
+    Manual,
 }

@@ -183,7 +183,7 @@ fn subject(sync: &SyncConfig) -> (Option<String>, Option<String>) {
 async fn is_settled(sync: &SyncDef) -> bool {
     for table in sync.stored_tables() {
         let found = async { engine::inspect(sync.location(table.as_deref())?, 0).await }.await;
-        if !found.is_ok_and(|found| found.is_none_or(|it| it.held_deletes == 0)) {
+        if !found.is_ok_and(|found| found.is_none_or(|it| it.held_deletes + it.drafts == 0)) {
             return false;
         }
     }
