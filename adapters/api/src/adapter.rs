@@ -33,6 +33,16 @@ pub trait Adapter: Send + Sync {
     /// Objects whose name matches `pattern`, in which `*` is any text.
     async fn list(&self, pattern: &str, kind: Option<SapType>) -> Result<Vec<Object>>;
 
+    /// The parts of the product that tables belong to, where the source has such a thing.
+    async fn modules(&self) -> Result<Vec<Module>> {
+        Ok(Vec::new())
+    }
+
+    /// The system that a context names, as a source of its own.
+    async fn in_context(&self, name: &str) -> Result<Arc<dyn Adapter>> {
+        Err(crate::Error::config(format!("the source defines no context {name}")))
+    }
+
     /// The datasets that a sync feeds: one, unless it selects several entities.
     async fn select(&self, sync: &SyncConfig) -> Result<Vec<Selection>> {
         Ok(vec![Selection { table: None, sync: sync.clone(), optional: false }])
@@ -50,6 +60,15 @@ pub struct Object {
     pub table: String,
     pub kind: String,
     pub description: String,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Module {
+    /// A path with `-` between its levels, such as `SD-SLS`.
+    pub name: String,
+    pub description: String,
+    /// Its own, not those of the modules below it. May name objects that [`Adapter::list`] omits.
+    pub objects: Vec<String>,
 }
 
 #[derive(Debug, Clone)]

@@ -8,7 +8,7 @@ mod error;
 pub mod filter;
 mod plan;
 
-pub use adapter::{Adapter, Context, Description, Object, Reader, Selection, Tracking};
+pub use adapter::{Adapter, Context, Description, Module, Object, Reader, Selection, Tracking};
 pub use column::{Column, ColumnType, schema_of};
 pub use error::{Error, ErrorKind, Need, Result, did_you_mean};
 pub use plan::{

@@ -8,7 +8,7 @@ use adapter_api::{ErrorKind, Object, Result};
 use crate::call::Connection;
 use crate::table::{Access, Readers};
 
-const ENGLISH: &str = "E";
+pub(crate) const ENGLISH: &str = "E";
 
 /// Maintenance and help views, which hold no rows.
 const UNREADABLE_VIEWS: [&str; 2] = ["C", "H"];
@@ -81,7 +81,7 @@ async fn or_else<T>(
     }
 }
 
-fn any_of(field: &str, texts: &[&str]) -> Predicate {
+pub(crate) fn any_of(field: &str, texts: &[&str]) -> Predicate {
     Predicate::any(
         texts
             .iter()

@@ -7,6 +7,7 @@ pub mod call;
 mod catalog;
 pub mod dictionary;
 pub mod interface;
+mod modules;
 pub mod ranges;
 pub mod resources;
 pub mod system;
@@ -18,7 +19,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use adapter_api::config::{RemoteContext, SapType, SourceConfig, SyncConfig};
-use adapter_api::{Adapter, Context, Error, Object, Reader, Result};
+use adapter_api::{Adapter, Context, Error, Module, Object, Reader, Result};
 use async_trait::async_trait;
 
 use call::Connection;
@@ -83,6 +84,16 @@ impl Adapter for Sap {
             SapType::Table => catalog::tables(&self.own.caching(SapType::Table), pattern).await,
             other => Err(Error::config(format!("objects of type {other} cannot be listed"))),
         }
+    }
+
+    async fn modules(&self) -> Result<Vec<Module>> {
+        let connection = self.own.caching(SapType::Table);
+        connection.cached("modules", modules::read(&connection)).await
+    }
+
+    async fn in_context(&self, name: &str) -> Result<Arc<dyn Adapter>> {
+        let own = self.connection(Some(name))?.clone();
+        Ok(Arc::new(Self { name: self.name.clone(), own, contexts: BTreeMap::new() }))
     }
 
     async fn open(&self, sync: &SyncConfig) -> Result<Arc<dyn Reader>> {

@@ -5,7 +5,7 @@ use std::path::Path;
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use adapter_api::config::{SapType, SourceConfig, SyncConfig};
-use adapter_api::{Adapter, Context, Error, ErrorKind, Object, Reader, Result, Selection};
+use adapter_api::{Adapter, Context, Error, ErrorKind, Module, Object, Reader, Result, Selection};
 use async_trait::async_trait;
 use tokio::sync::{OnceCell, Semaphore};
 use tokio_util::sync::CancellationToken;
@@ -120,6 +120,14 @@ impl Adapter for Connection {
 
     async fn list(&self, pattern: &str, kind: Option<SapType>) -> Result<Vec<Object>> {
         self.adapter().await?.list(pattern, kind).await.map_err(|error| self.source.locate(error))
+    }
+
+    async fn modules(&self) -> Result<Vec<Module>> {
+        self.adapter().await?.modules().await
+    }
+
+    async fn in_context(&self, name: &str) -> Result<Arc<dyn Adapter>> {
+        self.adapter().await?.in_context(name).await
     }
 
     async fn select(&self, sync: &SyncConfig) -> Result<Vec<Selection>> {

@@ -43,6 +43,12 @@ const MODELS: &[Model] = &[
         generate: |_, _| Ok(()),
     },
     sales::MODEL,
+    Model {
+        name: "components",
+        definitions: &[include_str!("../../../../fixtures/sap/components.ddic")],
+        sql: include_str!("../../../../fixtures/sap/components.sql"),
+        generate: |_, _| Ok(()),
+    },
 ];
 
 /// Installs the models that the system lacks, all or none.
