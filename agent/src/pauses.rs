@@ -76,6 +76,10 @@ impl Pauses {
         self.syncs.get(&sync.name).or_else(|| self.sources.get(&sync.source.name))
     }
 
+    pub fn has_source(&self, name: &str) -> bool {
+        self.sources.contains_key(name)
+    }
+
     fn edit<T>(state_dir: &Path, change: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
         let path = Self::file(state_dir);
         let _lock = files::lock(&path.with_extension("lock"))?;

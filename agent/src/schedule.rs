@@ -48,7 +48,7 @@ impl Schedule {
     }
 
     /// When a run is due after one that started then; `None` if never.
-    fn next_after(&self, start: DateTime<Utc>) -> Option<DateTime<Utc>> {
+    pub fn next_after(&self, start: DateTime<Utc>) -> Option<DateTime<Utc>> {
         match self {
             Self::Every(interval) => Some(start + *interval),
             Self::Cron(cron, zone) => {

@@ -49,6 +49,11 @@ impl SourceDef {
         Ok(config)
     }
 
+    /// Its `type`, as written.
+    pub fn type_name(&self) -> Option<&str> {
+        self.tree.get("type")?.text()
+    }
+
     pub fn secret_names(&self) -> indexmap::IndexSet<&str> {
         secrets::placeholders(&self.tree).into_iter().map(|(name, _)| name).collect()
     }

@@ -156,6 +156,16 @@ impl Project {
         Ok(sync)
     }
 
+    /// Checks YAML that is about to be saved at `path`, also against the other syncs' datasets.
+    pub fn define_among_others(&self, name: &str, path: &Path, tree: Node) -> Result<Arc<SyncDef>> {
+        let sync = Arc::new(self.define_sync(name, tree)?);
+        let others = self.syncs(&[])?.into_iter().filter(|other| other.path != path);
+        let mut all: Vec<_> = others.filter(|other| other.loaded.is_ok()).collect();
+        all.push(SyncFile { name: name.into(), path: path.into(), loaded: Ok(sync.clone()) });
+        refuse_shared_datasets(self, &mut all);
+        all.into_iter().rev().try_for_each(|file| file.loaded.map(drop)).map(|()| sync)
+    }
+
     /// The source that a sync names, else the default one if it fits, else the only one that fits.
     fn source_for(&self, sync: &SyncConfig, tree: &Node) -> Result<Arc<SourceDef>> {
         let for_sap = sync.obj.is_some();

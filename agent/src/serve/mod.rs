@@ -1,6 +1,7 @@
 //! `agent serve`: the scheduler, and the server for webhooks, the API and the console.
 
 mod api;
+mod console;
 mod daemon;
 mod http;
 mod metrics;
@@ -31,6 +32,7 @@ use crate::run::{Runner, held};
 
 fn mount(daemon: &Arc<Daemon>) -> Result<Router> {
     let mut routes = Routes::default();
+    console::mount(&mut routes);
     api::mount(&mut routes);
     Ok(routes.into_router(daemon.clone()))
 }

@@ -1,6 +1,7 @@
 //! YAML as a tree that remembers lines and keeps every scalar as it was written.
 
 mod parse;
+mod rewrite;
 mod typed;
 
 use std::fmt;
@@ -12,7 +13,9 @@ use std::sync::Arc;
 use adapter_api::{Error, Result};
 use indexmap::IndexMap;
 
-const MAX_FILE_BYTES: u64 = 1 << 20;
+pub use rewrite::rewrite;
+
+pub const MAX_FILE_BYTES: u64 = 1 << 20;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Place {

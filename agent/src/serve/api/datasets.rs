@@ -18,7 +18,7 @@ use crate::serve::http::{Accepted, ApiError, ApiResult, Body, Path, Query, Route
 use crate::serve::runs::{Claim, DatasetProgress, Work};
 use crate::terminal;
 
-const MAX_ROWS: u16 = 1000;
+pub(super) const MAX_ROWS: u16 = 1000;
 
 pub fn mount(routes: &mut Routes) {
     routes
@@ -100,12 +100,12 @@ async fn dataset(
     }))
 }
 
-fn no_dataset() -> ApiError {
+pub(super) fn no_dataset() -> ApiError {
     ApiError::not_found("there is no dataset yet").remedy("Run the sync.")
 }
 
 /// The one of this table, or with no table named the first.
-fn chosen<T>(
+pub(super) fn chosen<T>(
     all: Vec<T>,
     wanted: Option<String>,
     table: fn(&T) -> Option<&String>,
@@ -125,7 +125,7 @@ struct Table {
 }
 
 #[derive(Serialize, JsonSchema)]
-struct Plan {
+pub(super) struct Plan {
     table: Option<String>,
     lines: Vec<PlanLine>,
     warnings: Vec<String>,
@@ -135,6 +135,17 @@ struct Plan {
 struct PlanLine {
     label: String,
     value: String,
+}
+
+impl Plan {
+    pub(super) fn new(table: Option<String>, plan: engine::Explanation) -> Self {
+        let line = |(label, value): (String, String)| PlanLine { label, value: redact(&value) };
+        Self {
+            table,
+            lines: plan.lines.into_iter().map(line).collect(),
+            warnings: plan.description.warnings.iter().map(|warning| redact(warning)).collect(),
+        }
+    }
 }
 
 async fn plan(
@@ -148,12 +159,7 @@ async fn plan(
         chosen(loaded.runner.select(&sync).await?, wanted.table, |part| part.table.as_ref())?;
     let job = loaded.runner.job(&sync, &part, &daemon.cancel)?;
     let plan = engine::plan(job, Start::default()).await.map_err(|error| sync.locate(error))?;
-    let line = |(label, value): (String, String)| PlanLine { label, value: redact(&value) };
-    Ok(Json(Plan {
-        table: part.table,
-        lines: plan.lines.into_iter().map(line).collect(),
-        warnings: plan.description.warnings.iter().map(|warning| redact(warning)).collect(),
-    }))
+    Ok(Json(Plan::new(part.table, plan)))
 }
 
 #[derive(Serialize, JsonSchema)]

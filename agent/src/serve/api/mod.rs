@@ -1,8 +1,13 @@
 //! The JSON API for syncs and their runs, and what an operator's tools ask for.
 
+mod catalog;
 mod datasets;
+mod drafts;
+mod review;
 mod runs;
 mod session;
+mod sources;
+mod sync_files;
 mod syncs;
 
 use std::sync::Arc;
@@ -26,6 +31,10 @@ pub fn mount(routes: &mut Routes) {
     syncs::mount(routes);
     runs::mount(routes);
     datasets::mount(routes);
+    review::mount(routes);
+    sync_files::mount(routes);
+    drafts::mount(routes);
+    sources::mount(routes);
     super::metrics::mount(routes);
 }
 
