@@ -3,6 +3,7 @@
 
 mod cli;
 mod datasets;
+mod fleet;
 mod kills;
 mod odata;
 mod serve;

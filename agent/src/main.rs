@@ -11,6 +11,7 @@ mod run;
 mod schedule;
 mod secrets;
 mod serve;
+mod shard;
 mod terminal;
 mod yaml;
 

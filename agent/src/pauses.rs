@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::history::History;
 use crate::project::{Project, SyncDef};
+use crate::run::SharedMarks;
 use crate::serve::Time;
 use crate::{adapters, files};
 
@@ -125,7 +126,8 @@ pub fn resume(project: &Project, history: Option<&History>, subject: Subject) ->
             (Some(name), syncs.filter(|it| it.source.name == name).map(|it| &*it.name).collect())
         }
     };
-    let cleared = source.map_or(Ok(false), |it| adapters::clear_refused_logon(&state_dir, it))?;
+    let clear = || source.map_or(Ok(false), |it| adapters::clear_refused_logon(&state_dir, it));
+    let cleared = SharedMarks::of(project)?.map_or_else(clear, |marks| marks.clear(clear))?;
     Pauses::edit(&state_dir, |pauses| {
         let mut resumed = Vec::new();
         if let Subject::Source(name) = subject {

@@ -102,8 +102,14 @@ impl Trial {
             disk: Disk::new(project.root()),
             dice: Dice::new(seed, scenario.name),
             ledger: Ledger::open(&sandbox, table, scenario.condition),
-            table: Box::new(Folder(project.path("datasets/_delta/data"))),
-            folder: Some(Box::new(Folder(project.path("datasets/data")))),
+            table: match &project.bucket {
+                Some(bucket) => Box::new(bucket.folder("data")),
+                None => Box::new(Folder(project.path("datasets/_delta/data"))),
+            },
+            folder: project
+                .bucket
+                .is_none()
+                .then(|| Box::new(Folder(project.path("datasets/data"))) as _),
             version: None,
             last_steps: 0,
             reported: None,

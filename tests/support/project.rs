@@ -8,12 +8,13 @@ use std::process::{Command, Stdio};
 use serde_json::Value;
 use tempfile::TempDir;
 
-use super::Rows;
+use super::{Bucket, Rows};
 
 pub struct Project {
     /// Holds the project and, beside it, the home folder that the binary sees.
     outer: TempDir,
     root: PathBuf,
+    pub bucket: Option<Bucket>,
 }
 
 impl Project {
@@ -22,7 +23,11 @@ impl Project {
         let outer = TempDir::new().unwrap();
         let root = outer.path().canonicalize().unwrap().join("project");
         fs::create_dir_all(root.join("sources")).unwrap();
-        Self { outer, root }
+        let project = Self { outer, root, bucket: Bucket::from_env() };
+        if let Some(bucket) = &project.bucket {
+            project.write("agent.yaml", format!("datasetRoot: {}\n", bucket.url()));
+        }
+        project
     }
 
     /// A project whose source `erp` is the SAP system at this URL, with the sandbox's logon.
@@ -44,6 +49,9 @@ impl Project {
     }
 
     pub fn path(&self, relative: &str) -> PathBuf {
+        if let Some(bucket) = self.bucket.as_ref().filter(|_| relative.starts_with("datasets")) {
+            bucket.download(&self.root.join("datasets"));
+        }
         self.root.join(relative)
     }
 
@@ -68,6 +76,7 @@ impl Project {
         let mut command = Command::new(env!("CARGO_BIN_EXE_agent"));
         command.args(args).current_dir(&self.root).env_clear().env("HOME", self.home());
         command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        self.bucket.iter().for_each(|bucket| bucket.configure(&mut command));
         command
     }
 

@@ -48,7 +48,9 @@ pub fn run(command: Command, global: &Global) -> Result<u8> {
         Command::Status(args) => drive(stop, until_cancelled(stop, status::run(args, global))),
         Command::Init(args) => init::run(args, global),
         Command::Pause(args) => pause::run(args, global),
-        Command::Resume(args) => resume::run(args, global),
+        Command::Resume(args) => {
+            drive(stop, async { tokio::task::block_in_place(|| resume::run(args, global)) })
+        }
         Command::Secret(args) => secret::run(args, global),
         Command::Schema(args) => schema::run(args, global),
         Command::Completions { shell } => {

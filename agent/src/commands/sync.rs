@@ -8,6 +8,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::cli::Global;
 use crate::run::{Ending, Observer, Report, Runner, Task};
+use crate::shard::Shard;
 use crate::terminal::{self, Watch, count};
 
 /// Copy what is new in the source into each sync's dataset
@@ -22,6 +23,12 @@ pub struct Args {
     paths: Vec<PathBuf>,
     #[command(flatten)]
     start: StartArgs,
+    /// Run only the Ith of N stable shares of the syncs
+    #[arg(long, value_name = "I/N")]
+    shard: Option<Shard>,
+    /// How many machines sync at once; each takes that share of a source's maxConcurrentRequests
+    #[arg(long, value_name = "N", default_value = "1")]
+    workers: std::num::NonZeroUsize,
 }
 
 #[derive(clap::Args)]
@@ -42,8 +49,11 @@ impl From<StartArgs> for Start {
 }
 
 pub async fn run(args: Args, global: &Global, cancel: &CancellationToken) -> Result<u8> {
-    let runner = Runner::new(global.load_project(&args.paths)?);
-    let files = runner.project.syncs(&args.paths)?;
+    let mut project = global.load_project(&args.paths)?;
+    project.workers = args.workers.get();
+    let runner = Runner::new(project);
+    let mut files = runner.project.syncs(&args.paths)?;
+    files.retain(|file| args.shard.is_none_or(|shard| shard.takes(&file.name)));
     let task = Task::Sync(args.start.into());
     let printer = Printer { json: global.json, watch: Watch::new(global.quiet) };
     let runs = files.iter().map(async |file| match &file.loaded {

@@ -31,7 +31,9 @@ const MAX_FOLDER_DEPTH: usize = 8;
 /// A snapshot of the sources and settings; load another to see changes.
 pub struct Project {
     pub root: PathBuf,
-    dataset_root: PathBuf,
+    pub dataset_root: PathBuf,
+    /// How many machines share each source's request bound.
+    pub workers: usize,
     pub history_retention: Duration,
     defaults: Option<Node>,
     sources: BTreeMap<String, SourceFile>,
@@ -72,8 +74,14 @@ impl Project {
         }
         let root = files::resolved(root);
         let (dataset_root, history_retention, defaults) = settings::load(&root)?;
-        let mut project =
-            Self { root, dataset_root, history_retention, defaults, sources: BTreeMap::new() };
+        let mut project = Self {
+            root,
+            dataset_root,
+            workers: 1,
+            history_retention,
+            defaults,
+            sources: BTreeMap::new(),
+        };
         project.sources = source::load_all(&project)?;
         Ok(project)
     }

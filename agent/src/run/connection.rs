@@ -11,14 +11,19 @@ use tokio::sync::{OnceCell, Semaphore};
 use tokio_util::sync::CancellationToken;
 use url::Url;
 
+use super::SharedMarks;
 use crate::adapters;
 use crate::project::{Project, SourceDef};
+
+const DEFAULT_REQUESTS: usize = 4;
 
 /// Reads its secrets and builds its adapter on first use, so what stays offline needs neither.
 pub struct Connection {
     project: Arc<Project>,
     source: Arc<SourceDef>,
     built: OnceCell<Built>,
+    /// Set once a refused logon has been told to other workers.
+    published: OnceCell<()>,
     /// Bounds the datasets in progress, and with them memory.
     pub(super) slots: Semaphore,
     /// By context; `None` is the source's own system.
@@ -41,9 +46,16 @@ pub(super) struct Logon {
 impl Connection {
     pub(super) fn new(project: Arc<Project>, source: Arc<SourceDef>) -> Self {
         // More datasets than requests, since each also spends time on decoding and its commit.
-        let requests = source.config.max_concurrent_requests.unwrap_or(4);
+        let requests = source.config.max_concurrent_requests.unwrap_or(DEFAULT_REQUESTS);
         let slots = Semaphore::new(2 * requests + 4);
-        Self { project, source, built: OnceCell::new(), slots, logons: Mutex::default() }
+        Self {
+            project,
+            source,
+            built: OnceCell::new(),
+            published: OnceCell::new(),
+            slots,
+            logons: Mutex::default(),
+        }
     }
 
     /// Whether the source, or this context of it, is simulated.
@@ -64,10 +76,41 @@ impl Connection {
         Ok(&*self.built.get_or_try_init(|| self.build()).await?.adapter)
     }
 
+    fn request_share(&self) -> Result<Option<usize>> {
+        let (bound, workers) = (self.source.config.max_concurrent_requests, self.project.workers);
+        match bound.unwrap_or(DEFAULT_REQUESTS) / workers {
+            _ if workers == 1 => Ok(bound),
+            0 => Err(self.source.locate(
+                Error::config(format!("{workers} workers would pass the source's request bound"))
+                    .remedy("Run fewer at once, or raise maxConcurrentRequests.")
+                    .key("maxConcurrentRequests"),
+            )),
+            share => Ok(Some(share)),
+        }
+    }
+
+    async fn with_shared_marks(&self, act: fn(&SharedMarks) -> Result<()>) -> Result<()> {
+        let Some(marks) = SharedMarks::of(&self.project)? else { return Ok(()) };
+        super::blocking(move || act(&marks)).await
+    }
+
+    /// Passes an answer on, once other workers know of any refused logon in it.
+    async fn answer<T>(&self, answer: Result<T>) -> Result<T> {
+        if answer.as_ref().is_err_and(|error| error.kind == ErrorKind::Logon) {
+            let publish = || self.with_shared_marks(SharedMarks::publish);
+            if let Err(error) = self.published.get_or_try_init(publish).await {
+                tracing::warn!("other workers cannot be told of the refused logon: {error}");
+            }
+        }
+        answer
+    }
+
     async fn build(&self) -> Result<Built> {
         let config = self.source.with_secrets(&self.project.secrets())?;
         let state_dir = self.project.state_dir();
+        self.with_shared_marks(SharedMarks::fetch).await?;
         let mut served = config.clone();
+        served.max_concurrent_requests = self.request_share()?;
         let remotes =
             served.contexts.values_mut().map(|remote| (&mut remote.url, &mut remote.auth));
         for (url, auth) in remotes.chain([(&mut served.url, &mut served.auth)]) {
@@ -115,11 +158,15 @@ pub fn sandbox_error(error: sandbox::Error) -> Error {
 #[async_trait]
 impl Adapter for Connection {
     async fn connect(&self) -> Result<String> {
-        self.adapter().await?.connect().await.map_err(|error| self.source.locate(error))
+        self.answer(self.adapter().await?.connect().await)
+            .await
+            .map_err(|error| self.source.locate(error))
     }
 
     async fn list(&self, pattern: &str, kind: Option<SapType>) -> Result<Vec<Object>> {
-        self.adapter().await?.list(pattern, kind).await.map_err(|error| self.source.locate(error))
+        self.answer(self.adapter().await?.list(pattern, kind).await)
+            .await
+            .map_err(|error| self.source.locate(error))
     }
 
     async fn modules(&self) -> Result<Vec<Module>> {
@@ -131,10 +178,10 @@ impl Adapter for Connection {
     }
 
     async fn select(&self, sync: &SyncConfig) -> Result<Vec<Selection>> {
-        self.adapter().await?.select(sync).await
+        self.answer(self.adapter().await?.select(sync).await).await
     }
 
     async fn open(&self, sync: &SyncConfig) -> Result<Arc<dyn Reader>> {
-        self.adapter().await?.open(sync).await
+        self.answer(self.adapter().await?.open(sync).await).await
     }
 }

@@ -4,6 +4,7 @@ mod connection;
 mod one;
 mod record;
 mod report;
+mod shared_marks;
 mod stream;
 
 use std::collections::HashMap;
@@ -19,6 +20,7 @@ use tokio_util::sync::CancellationToken;
 pub use connection::{Connection, sandbox_error};
 pub use record::{RUN_LOG, Recorder, RunLogs};
 pub use report::{Ending, Report};
+pub use shared_marks::SharedMarks;
 
 use crate::history::{History, Trigger, Verdict};
 use crate::project::{Project, SyncDef};

@@ -1,0 +1,49 @@
+{{- if .Values.daemon.enabled }}
+# One replica with its own disk, since the webhook journal is what keeps a BAPI from running twice.
+apiVersion: apps/v1
+kind: StatefulSet
+metadata:
+  name: {{ .Release.Name }}
+  labels: {{- include "agent.labels" . | nindent 4 }}
+spec:
+  replicas: 1
+  serviceName: {{ .Release.Name }}
+  selector:
+    matchLabels: {{- include "agent.labels" . | nindent 6 }}
+  template:
+    metadata:
+      labels: {{- include "agent.labels" . | nindent 8 }}
+      annotations:
+        # A single mounted file is not updated in place.
+        checksum/settings: {{ pick .Values.project "datasetRoot" "defaults" | toJson | sha256sum }}
+    spec:
+      {{- include "agent.pod" . | nindent 6 }}
+      containers:
+        - {{- include "agent.container" . | nindent 10 }}
+            - name: AGENT_API_TOKEN
+              valueFrom:
+                secretKeyRef: {name: {{ required "set daemon.tokenSecret" .Values.daemon.tokenSecret | quote }}, key: token}
+          args: [serve, --listen, "0.0.0.0:8080", --log-format, json]
+          ports: [{name: http, containerPort: 8080}]
+          startupProbe: {httpGet: {path: /healthz, port: http}, periodSeconds: 2, failureThreshold: 60}
+          readinessProbe: {httpGet: {path: /healthz, port: http}}
+          livenessProbe: {httpGet: {path: /healthz, port: http}, timeoutSeconds: 5, failureThreshold: 6}
+          resources: {{ toJson .Values.daemon.resources }}
+  volumeClaimTemplates:
+    - metadata: {name: state}
+      spec:
+        accessModes: [ReadWriteOnce]
+        {{- with .Values.daemon.storageClassName }}
+        storageClassName: {{ . | quote }}
+        {{- end }}
+        resources: {requests: {storage: {{ .Values.daemon.storage | quote }}}}
+---
+apiVersion: v1
+kind: Service
+metadata:
+  name: {{ .Release.Name }}
+  labels: {{- include "agent.labels" . | nindent 4 }}
+spec:
+  selector: {{- include "agent.labels" . | nindent 4 }}
+  ports: [{name: http, port: 8080, targetPort: http}]
+{{- end }}
