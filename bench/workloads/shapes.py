@@ -24,7 +24,7 @@ class Shape:
 CODE = ("CHAR 10", "printf('C%05d', n * {seed} % 977)")
 AMOUNT = ("DEC 13,2", "(n * {seed} % 99991) || '.25'")
 JAPANESE = ("CHAR 40 lower", "'東京都千代田区の得意先' || (n * {seed} % 9973) || '号棟ご担当者様'")
-LONG = ("STRING", "replace(hex(zeroblob(150)), '00', 'line ' || (n * {seed} % 9973) || '; ')")
+LONG = ("STRG", "replace(hex(zeroblob(150)), '00', 'line ' || (n * {seed} % 9973) || '; ')")
 HOT_KEY = "CASE WHEN n % 20 THEN printf('HOT000%06d', n) ELSE printf('%06dCOLD00', n) END"
 SHAPES = {
     "3 columns": Shape("ZNARROW", 500_000, [AMOUNT]),

@@ -8,8 +8,10 @@ use crate::{Shape, Stage};
 /// A file this full is left alone.
 pub(crate) const FULL_ENOUGH: f64 = 0.5;
 
-/// Smaller row groups compress and read badly, so they are encoded again rather than copied.
-const WORTH_COPYING_ROWS: u64 = 2048;
+/// Small row groups compress and read badly, so their rows are encoded again rather than copied.
+fn is_worth_copying(file: &DataFile) -> bool {
+    file.rows() >= 2048 || (file.rows() >= 512 && file.bytes >= 512 << 10)
+}
 
 /// Returns files with the same rows: the inputs that were full enough, and staged files in place of the rest.
 pub fn pack(
@@ -20,7 +22,7 @@ pub fn pack(
 ) -> Result<Vec<DataFile>> {
     let (mut packed, mut small): (Vec<_>, Vec<_>) = files.into_iter().partition(|file| {
         let share = size.share(file.rows(), file.bytes);
-        share >= 1.0 || (share >= FULL_ENOUGH && file.rows() >= WORTH_COPYING_ROWS)
+        share >= 1.0 || (share >= FULL_ENOUGH && is_worth_copying(file))
     });
     if small.len() < 2 {
         packed.append(&mut small);
@@ -30,7 +32,7 @@ pub fn pack(
     shape.sort_by_key(&mut small);
     let mut writer = Writer::new(stage, shape, size);
     for file in &small {
-        if file.rows() >= WORTH_COPYING_ROWS {
+        if is_worth_copying(file) {
             writer.append(file)?;
         } else {
             writer.rewrite(file)?;

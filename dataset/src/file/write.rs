@@ -9,8 +9,10 @@ use super::{DataFile, FileSize};
 
 use crate::{Shape, Stage};
 
-/// What a writer holds in memory before it encodes a row group.
-const ROW_GROUP_BYTES: usize = 16 << 20;
+/// What a writer holds in memory before it encodes a row group. Each column of each group has a fixed
+/// cost in writing and in reading, so wide rows get more.
+const ROW_GROUP_BYTES: (usize, usize) = (16 << 20, 32 << 20);
+const WIDE_GROUP_ROWS: usize = 8192;
 
 pub struct Writer<'a> {
     stage: &'a Stage,
@@ -43,10 +45,11 @@ impl<'a> Writer<'a> {
     pub fn write(&mut self, batch: &RecordBatch) -> Result<()> {
         let mut rest = RecordBatch::try_new(self.schema.clone(), batch.columns().to_vec())?;
         let row_bytes = used_bytes(&rest)?.div_ceil(rest.num_rows().max(1)).max(1);
-        let group_bytes = match self.size {
-            FileSize::Rows(_) => ROW_GROUP_BYTES,
-            FileSize::Bytes(most) => ROW_GROUP_BYTES.min(most as usize / 2),
-        };
+        let mut group_bytes =
+            (row_bytes * WIDE_GROUP_ROWS).clamp(ROW_GROUP_BYTES.0, ROW_GROUP_BYTES.1);
+        if let FileSize::Bytes(most) = self.size {
+            group_bytes = group_bytes.min(most as usize / 2);
+        }
         while rest.num_rows() > 0 {
             let mut room =
                 group_bytes.saturating_sub(self.buffered_bytes).div_ceil(row_bytes) as u64;
