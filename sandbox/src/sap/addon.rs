@@ -22,6 +22,7 @@ struct Body {
     commit: bool,
     input: Map<String, Json>,
     bulkinput: Vec<Map<String, Json>>,
+    parallel: bool,
     output: Vec<String>,
 }
 
@@ -81,8 +82,12 @@ fn functions(
         let (shape, value) = &run(&body.input)?;
         return Ok(Reply::json(StatusCode::OK, &Typed { shape, value, settings }));
     }
-    let results: Vec<(Shape, Value)> =
+    let mut results: Vec<(Shape, Value)> =
         body.bulkinput.iter().map(run).collect::<Result<_, Failure>>()?;
+    // Jobs that run side by side report as they end.
+    if body.parallel {
+        results.reverse();
+    }
     let typed: Vec<Typed> =
         results.iter().map(|(shape, value)| Typed { shape, value, settings }).collect();
     Ok(Reply::json(StatusCode::OK, &typed))

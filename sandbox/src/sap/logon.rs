@@ -21,6 +21,7 @@ pub struct Logons {
 }
 
 pub struct Logon {
+    pub user: String,
     pub client: String,
     pub language: char,
     pub cookies: Vec<String>,
@@ -42,6 +43,7 @@ impl Logons {
         &self,
         system_id: &str,
         request: &Request,
+        bearer: Option<String>,
         counters: &Counters,
     ) -> Result<Logon, Reply> {
         let given = |name| request.parameter(name).or(request.header(name));
@@ -50,12 +52,21 @@ impl Logons {
             Some("DE" | "D") => 'D',
             _ => 'E',
         };
-        let mut logon = Logon { client: client.to_owned(), language, cookies: Vec::new() };
+        let mut logon = Logon {
+            user: USER.to_owned(),
+            client: client.to_owned(),
+            language,
+            cookies: Vec::new(),
+        };
         let known_client = CLIENTS.contains(&client);
         let session = format!("SAP_SESSIONID_{system_id}_{client}={}", self.ticket);
         let mut cookies = request.header("cookie").unwrap_or_default().split(';');
         if known_client && cookies.any(|cookie| cookie.trim() == session) {
             return Ok(logon);
+        }
+        // A session cookie has won by now, whoever the token names.
+        if let Some(user) = bearer {
+            return Ok(Logon { user, ..logon });
         }
         let refusal = || {
             let realm =
@@ -81,7 +92,7 @@ impl Logons {
     }
 }
 
-fn credentials(request: &Request) -> Option<(String, String)> {
+pub fn credentials(request: &Request) -> Option<(String, String)> {
     let encoded = request.header("authorization")?.strip_prefix("Basic ")?;
     let pair = String::from_utf8(STANDARD.decode(encoded).ok()?).ok()?;
     let (user, password) = pair.split_once(':')?;

@@ -8,6 +8,7 @@ pub mod dictionary;
 mod functions;
 mod logon;
 pub mod model;
+mod oauth;
 mod reader;
 mod soap;
 pub mod store;
@@ -90,6 +91,9 @@ impl System {
         counters: &Counters,
         dumps: bool,
     ) -> Result<Reply> {
+        if request.path.starts_with(oauth::PATH) {
+            return self.store.with(|database| oauth::serve(database, request, settings));
+        }
         let routed = SERVICES.iter().find_map(|(path, service)| {
             let rest = request.path.strip_prefix(path)?;
             (rest.is_empty() || rest.starts_with(['/', ';'])).then_some((service, rest))
@@ -97,7 +101,8 @@ impl System {
         let Some((service, rest)) = routed else {
             return Ok(Reply::page(StatusCode::NOT_FOUND, "Service cannot be reached"));
         };
-        let logon = match self.logons.check(&self.id, request, counters) {
+        let bearer = self.store.with(|database| oauth::bearer(database, request))?;
+        let logon = match self.logons.check(&self.id, request, bearer, counters) {
             Ok(logon) => logon,
             Err(refusal) => return Ok(refusal),
         };
@@ -105,7 +110,7 @@ impl System {
             let session = Session {
                 system_id: &self.id,
                 client: logon.client,
-                user: crate::USER.to_owned(),
+                user: logon.user,
                 language: logon.language,
                 settings,
                 database,

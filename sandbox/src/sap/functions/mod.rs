@@ -3,14 +3,20 @@
 mod field_info;
 mod read_table;
 mod repository;
+mod sales_order;
 mod system;
 
 use super::call::{Function, Parameter};
 use crate::Settings;
 use crate::settings::lists;
 
-const GROUPS: &[&[Function]] =
-    &[field_info::FUNCTIONS, read_table::FUNCTIONS, repository::FUNCTIONS, system::FUNCTIONS];
+const GROUPS: &[&[Function]] = &[
+    field_info::FUNCTIONS,
+    read_table::FUNCTIONS,
+    repository::FUNCTIONS,
+    sales_order::FUNCTIONS,
+    system::FUNCTIONS,
+];
 
 fn all() -> impl Iterator<Item = &'static Function> {
     GROUPS.iter().copied().flatten()

@@ -24,6 +24,8 @@ pub struct Editor<'a> {
     pub client: &'a str,
     pub now: Moment,
     pub random: Random,
+    /// Whose changes these are, if not those of the usual users.
+    pub signed_on: Option<&'a str>,
     /// The change document that is being written: its class, object and number.
     document: Option<[String; 3]>,
     /// Whether that document records the creation, a change or the deletion of its whole object.
@@ -32,11 +34,11 @@ pub struct Editor<'a> {
 
 impl<'a> Editor<'a> {
     pub fn new(database: &'a Database, client: &'a str, now: Moment, random: Random) -> Self {
-        Self { database, client, now, random, document: None, indicator: "U" }
+        Self { database, client, now, random, signed_on: None, document: None, indicator: "U" }
     }
 
-    pub fn user(&mut self) -> &'static str {
-        self.random.pick::<&str>(&USERS)
+    pub fn user(&mut self) -> &'a str {
+        self.signed_on.unwrap_or_else(|| self.random.pick::<&str>(&USERS))
     }
 
     /// Up to `count` different rows of this client, chosen by the seed.

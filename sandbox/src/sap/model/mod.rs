@@ -49,6 +49,12 @@ const MODELS: &[Model] = &[
         sql: include_str!("../../../../fixtures/sap/components.sql"),
         generate: |_, _| Ok(()),
     },
+    Model {
+        name: "writeback",
+        definitions: &[include_str!("../../../../fixtures/sap/writeback.ddic")],
+        sql: "",
+        generate: |_, _| Ok(()),
+    },
 ];
 
 /// Installs the models that the system lacks, all or none.
