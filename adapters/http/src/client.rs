@@ -230,7 +230,7 @@ impl Client {
             return self.as_caller(request, authorization.expose()).await;
         }
         let mut renewed = false;
-        let _slot = shared.slots.take().await.map_err(Failure::not_sent)?;
+        let _slot = shared.slots.take(request.is_urgent).await.map_err(Failure::not_sent)?;
         loop {
             let mut turn = shared.gate.enter().await.map_err(Failure::not_sent)?;
             shared.refusals.check().map_err(Failure::not_sent)?;
@@ -277,7 +277,7 @@ impl Client {
         let transport = &self.shared.transport;
         let value = secret_header(authorization).map_err(Failure::not_sent)?;
         transport.redactor.add_passing(authorization.rsplit(' ').next().unwrap_or(authorization));
-        let _slot = self.shared.slots.take().await.map_err(Failure::not_sent)?;
+        let _slot = self.shared.slots.take(request.is_urgent).await.map_err(Failure::not_sent)?;
         let reply = self.exchange(request, HeaderMap::from_iter([(AUTHORIZATION, value)])).await?;
         if reply.status == 401 {
             let message = format!("the caller's logon was refused: {}", reply.summary());

@@ -19,6 +19,7 @@ pub struct Request {
     pub(crate) retry: Option<Retry>,
     pub(crate) caller: Option<Secret>,
     pub(crate) writes: bool,
+    pub(crate) is_urgent: bool,
     pub(crate) max_reply_bytes: usize,
     pub(crate) label: Option<String>,
 }
@@ -33,6 +34,7 @@ impl Request {
             retry: None,
             caller: None,
             writes: false,
+            is_urgent: false,
             max_reply_bytes: MAX_REPLY_BYTES,
             label: None,
         }
@@ -64,6 +66,13 @@ impl Request {
     #[must_use]
     pub fn writes(mut self) -> Self {
         self.writes = true;
+        self
+    }
+
+    /// Somebody waits for it. For a minute afterwards, other requests leave one slot free.
+    #[must_use]
+    pub fn urgent(mut self) -> Self {
+        self.is_urgent = true;
         self
     }
 

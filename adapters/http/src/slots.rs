@@ -1,6 +1,7 @@
 //! The bound on requests to one system, shared by all of a project's processes.
 //!
 //! A request holds the lock of one of `limit` files. The kernel frees the locks of a process that dies.
+//! While urgent requests keep coming, the others leave the first file to them.
 
 use std::fs::File;
 use std::io;
@@ -13,18 +14,24 @@ use tokio::sync::{Semaphore, SemaphorePermit};
 
 use crate::state::{POLL, held, lock_or_give_up, open_lock, storage_error, try_lock};
 
+const RESERVED: usize = 0;
+const RESERVED_FOR: Duration = Duration::from_secs(60);
+
+/// A file with its number.
+type Numbered = (usize, File);
+
 pub struct Slots {
     folder: PathBuf,
     limit: usize,
     permits: Semaphore,
     /// Held while waiting for a slot, so that a busy process cannot take back each one that it frees.
     turnstile: tokio::sync::Mutex<Option<File>>,
-    unused: Mutex<Vec<File>>,
+    unused: Mutex<Vec<Numbered>>,
 }
 
 pub struct Slot<'a> {
     slots: &'a Slots,
-    file: Option<File>,
+    file: Option<Numbered>,
     _permit: SemaphorePermit<'a>,
 }
 
@@ -40,36 +47,64 @@ impl Slots {
         self.limit
     }
 
-    pub async fn take(&self) -> Result<Slot<'_>> {
+    pub async fn take(&self, is_urgent: bool) -> Result<Slot<'_>> {
         let permit = self.permits.acquire().await.map_err(|_| Error::cancelled())?;
-        let file = self.wait().await.map_err(|error| storage_error(&self.folder, error))?;
+        let file =
+            self.wait(is_urgent).await.map_err(|error| storage_error(&self.folder, error))?;
         Ok(Slot { slots: self, file: Some(file), _permit: permit })
     }
 
-    async fn wait(&self) -> io::Result<File> {
+    async fn wait(&self, is_urgent: bool) -> io::Result<Numbered> {
         let mut turnstile = self.turnstile.lock().await;
         let turnstile = match &mut *turnstile {
             Some(file) => file,
             unopened => {
-                let open = |index: usize| open_lock(&self.folder.join(index.to_string()));
+                let open =
+                    |index: usize| Ok((index, open_lock(&self.folder.join(index.to_string()))?));
                 *held(&self.unused) = (0..self.limit).map(open).collect::<io::Result<_>>()?;
                 unopened.insert(open_lock(&self.folder.join("turnstile"))?)
             }
         };
         let turn = Unlock(turnstile);
-        lock_or_give_up(turn.0, Duration::from_secs(1)).await?;
+        if is_urgent {
+            self.reserve()?;
+        } else {
+            lock_or_give_up(turn.0, Duration::from_secs(1)).await?;
+        }
         loop {
-            if let Some(file) = self.lock_any()? {
+            let free = if is_urgent {
+                // It passes those who wait only for its own slot, so it cannot starve them.
+                let has_turn = try_lock(turn.0)?;
+                self.lock_any(|number| has_turn || number == RESERVED)?
+            } else {
+                let is_reserved =
+                    self.limit > 1 && self.reserved_since().is_some_and(|age| age < RESERVED_FOR);
+                self.lock_any(|number| !is_reserved || number != RESERVED)?
+            };
+            if let Some(file) = free {
                 return Ok(file);
             }
             tokio::time::sleep(POLL).await;
         }
     }
 
-    fn lock_any(&self) -> io::Result<Option<File>> {
+    /// The time of a file tells every process of it.
+    fn reserve(&self) -> io::Result<()> {
+        if self.reserved_since().is_none_or(|age| age > RESERVED_FOR / 10) {
+            std::fs::write(self.folder.join("reserved"), "\n")?;
+        }
+        Ok(())
+    }
+
+    fn reserved_since(&self) -> Option<Duration> {
+        self.folder.join("reserved").metadata().ok()?.modified().ok()?.elapsed().ok()
+    }
+
+    fn lock_any(&self, allowed: impl Fn(usize) -> bool) -> io::Result<Option<Numbered>> {
         let mut unused = held(&self.unused);
         for index in 0..unused.len() {
-            if try_lock(&unused[index])? {
+            let (number, file) = &unused[index];
+            if allowed(*number) && try_lock(file)? {
                 return Ok(Some(unused.swap_remove(index)));
             }
         }
@@ -80,7 +115,7 @@ impl Slots {
 impl Drop for Slot<'_> {
     fn drop(&mut self) {
         if let Some(file) = self.file.take() {
-            drop(Unlock(&file));
+            drop(Unlock(&file.1));
             held(&self.slots.unused).push(file);
         }
     }
