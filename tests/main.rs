@@ -9,3 +9,4 @@ mod odata;
 mod serve;
 mod support;
 mod tables;
+mod webhooks;

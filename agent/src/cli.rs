@@ -5,8 +5,8 @@ use std::path::PathBuf;
 use clap::{Args, Parser, Subcommand};
 
 use crate::commands::{
-    check, discover, init, pause, plan, preview, resume, review, sandbox, schema, secret, serve,
-    show, status, sync, verify,
+    audit, call, check, discover, init, login, pause, plan, preview, resume, review, sandbox,
+    schema, secret, serve, show, status, sync, verify,
 };
 
 const EPILOGUE: &str = "\
@@ -46,6 +46,9 @@ pub struct Global {
 pub enum Command {
     Sync(sync::Args),
     Serve(serve::Args),
+    Call(call::Args),
+    Audit(audit::Args),
+    Login(login::Args),
     Init(init::Args),
     Check(check::Args),
     Plan(plan::Args),

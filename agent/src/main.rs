@@ -13,6 +13,7 @@ mod secrets;
 mod serve;
 mod shard;
 mod terminal;
+mod webhooks;
 mod yaml;
 
 use std::process::ExitCode;

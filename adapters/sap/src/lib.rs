@@ -14,6 +14,7 @@ pub mod system;
 pub mod table;
 mod validate;
 pub mod values;
+pub mod writeback;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -24,7 +25,7 @@ use async_trait::async_trait;
 
 use call::Connection;
 use system::System;
-pub use validate::validate;
+pub use validate::{find_context, validate};
 
 /// An SAP source: its own system, and those that its contexts name.
 pub struct Sap {

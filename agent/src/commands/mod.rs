@@ -1,8 +1,11 @@
 //! One file for each command. Each returns its exit code.
 
+pub mod audit;
+pub mod call;
 pub mod check;
 pub mod discover;
 pub mod init;
+pub mod login;
 pub mod pause;
 pub mod plan;
 pub mod preview;
@@ -35,6 +38,9 @@ pub fn run(command: Command, global: &Global) -> Result<u8> {
     match command {
         Command::Sync(args) => drive(stop, sync::run(args, global, stop)),
         Command::Serve(args) => drive(stop, serve::run(args, global, stop)),
+        Command::Call(args) => drive(stop, call::run(args, global, stop)),
+        Command::Audit(args) => drive(stop, until_cancelled(stop, audit::run(args, global))),
+        Command::Login(args) => drive(stop, until_cancelled(stop, login::run(args, global))),
         Command::Verify(args) => drive(stop, verify::run(args, global, stop)),
         Command::Review(args) => drive(stop, review::run(args, global, stop)),
         Command::Sandbox(args) => drive(stop, sandbox::run(*args, global, stop)),

@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 use crate::cli::Global;
 use crate::project::Settings;
 use crate::terminal;
+use crate::webhooks::WebhookConfig;
 
 /// Print the JSON Schema of a kind of YAML file, for editors
 #[derive(clap::Args)]
@@ -22,6 +23,7 @@ pub struct Args {
 enum Kind {
     Source,
     Sync,
+    Webhook,
     Project,
 }
 
@@ -31,6 +33,7 @@ pub fn run(args: Args, global: &Global) -> Result<u8> {
     let schema = match args.kind {
         Kind::Source => generator.into_root_schema_for::<SourceConfig>(),
         Kind::Sync => generator.into_root_schema_for::<SyncConfig>(),
+        Kind::Webhook => generator.into_root_schema_for::<WebhookConfig>(),
         Kind::Project => generator.into_root_schema_for::<Settings>(),
     };
     if global.json {

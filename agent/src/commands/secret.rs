@@ -6,7 +6,7 @@ use serde_json::json;
 use crate::cli::Global;
 use crate::project::Project;
 use crate::secrets::{self, Origin};
-use crate::terminal;
+use crate::{terminal, webhooks};
 
 /// Keep the values of a source's {{placeholders}} in the encrypted store
 #[derive(clap::Args)]
@@ -73,7 +73,8 @@ fn set(project: &Project, Name { source, name, value }: &Name) -> Result<&'stati
         return Err(Error::config("the secret is empty, and was not stored"));
     }
     project.secrets().set(source, name, &secret)?;
-    if file.loaded.as_ref().is_ok_and(|it| !it.secret_names().contains(name.as_str())) {
+    let is_unused = file.loaded.as_ref().is_ok_and(|it| !it.secret_names().contains(name.as_str()));
+    if is_unused && !webhooks::secret_names(project, source)?.contains(name) {
         terminal::warning(format_args!("{} has no {{{{{name}}}}}", project.label(&file.path)));
     }
     if let origin @ (Origin::Variable(_) | Origin::File(_)) = Origin::of(source, name) {
@@ -92,7 +93,10 @@ fn remove(project: &Project, Name { source, name, .. }: &Name) -> Result<&'stati
 fn list(project: &Project, global: &Global) -> Result<u8> {
     let mut lines = Vec::new();
     for source in project.sources().values().flat_map(|file| &file.loaded) {
-        for name in source.secret_names() {
+        let of_webhooks = webhooks::secret_names(project, &source.name)?;
+        let mut names = source.secret_names();
+        names.extend(of_webhooks.iter().map(String::as_str));
+        for name in names {
             let origin = match Origin::of(&source.name, name) {
                 Origin::Store if !project.secrets().contains(&source.name, name)? => None,
                 origin => Some(origin.to_string()),

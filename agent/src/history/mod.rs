@@ -105,7 +105,7 @@ impl History {
 }
 
 /// Makes this process's file, and removes those of processes that were killed.
-fn announce(folder: &Path) -> std::io::Result<NamedTempFile> {
+pub fn announce(folder: &Path) -> std::io::Result<NamedTempFile> {
     fs::create_dir_all(folder)?;
     for dead in fs::read_dir(folder)?.flatten().filter(|entry| !is_locked(&entry.path())) {
         // Its owner may just have removed it.
@@ -116,7 +116,7 @@ fn announce(folder: &Path) -> std::io::Result<NamedTempFile> {
     Ok(file)
 }
 
-fn is_locked(path: &Path) -> bool {
+pub fn is_locked(path: &Path) -> bool {
     File::open(path).is_ok_and(|file| file.try_lock_shared().is_err())
 }
 

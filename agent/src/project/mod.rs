@@ -185,17 +185,17 @@ impl Project {
 }
 
 /// A file's absolute path. The file itself may be a link, and keeps its own name.
-fn located(file: &Path) -> PathBuf {
+pub fn located(file: &Path) -> PathBuf {
     let folder = files::resolved(&Path::new(".").join(file.parent().unwrap_or(file)));
     folder.join(file.file_name().unwrap_or_default())
 }
 
-fn stem(path: &Path) -> &str {
+pub fn stem(path: &Path) -> &str {
     path.file_stem().and_then(|stem| stem.to_str()).unwrap_or_default()
 }
 
 /// The YAML files at or below a folder, sorted. Hidden files are editors' and tools' own.
-fn yaml_files(folder: &Path) -> Result<Vec<PathBuf>> {
+pub fn yaml_files(folder: &Path) -> Result<Vec<PathBuf>> {
     let mut found = Vec::new();
     let mut folders = Vec::from_iter(folder.is_dir().then(|| (files::resolved(folder), 0)));
     while let Some((folder, depth)) = folders.pop() {

@@ -102,6 +102,7 @@ fn the_reference_is_current() {
         Page { root: Value::Null, text: INTRODUCTION.into(), described: BTreeSet::new() };
     page.file("Sources", schema_for!(SourceConfig), SOURCE_KEYS);
     page.file("Syncs", schema_for!(SyncConfig), SYNC_KEYS);
+    page.file("Webhooks", schema_for!(crate::webhooks::WebhookConfig), &[]);
     page.file("agent.yaml", schema_for!(Settings), &[]);
     let path = concat!(env!("CARGO_MANIFEST_DIR"), "/../docs/reference.md");
     if std::env::var_os("UPDATE_REFERENCE").is_some() {

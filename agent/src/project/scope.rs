@@ -19,7 +19,7 @@ const SUCCESSFACTORS: Scope = Scope::Sources(&[SourceType::SuccessFactors]);
 pub(super) type Scopes = &'static [(Scope, &'static str)];
 
 pub(super) const SOURCE_KEYS: Scopes = &[
-    (SAP, "connectionType contexts convertDatesToStrings currencyDecimals"),
+    (SAP, "oauth connectionType contexts convertDatesToStrings currencyDecimals"),
     (SAP, "useTsvFormat useKernelJsonSerialization"),
     (Scope::Sources(&[SourceType::Sap, SourceType::Odata]), "client language"),
     (SUCCESSFACTORS, "companyId"),

@@ -106,6 +106,14 @@ impl Connection {
     }
 
     async fn build(&self) -> Result<Built> {
+        let (config, served, context) = self.settings().await?;
+        let adapter =
+            adapters::build(&served, context).map_err(|error| self.source.locate(error))?;
+        Ok(Built { adapter, config })
+    }
+
+    /// The source with its secrets: as it is written, and with its sandboxes started.
+    pub async fn settings(&self) -> Result<(SourceConfig, SourceConfig, Context)> {
         let config = self.source.with_secrets(&self.project.secrets())?;
         let state_dir = self.project.state_dir();
         self.with_shared_marks(SharedMarks::fetch).await?;
@@ -125,9 +133,7 @@ impl Connection {
             state_dir,
             sandbox: sandbox_url(&config.url).map(String::from),
         };
-        let adapter =
-            adapters::build(&served, context).map_err(|error| self.source.locate(error))?;
-        Ok(Built { adapter, config })
+        Ok((config, served, context))
     }
 }
 

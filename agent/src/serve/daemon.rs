@@ -12,6 +12,7 @@ use super::http::{ApiError, ApiResult, Auth, Limits};
 use super::metrics::Counters;
 use super::reload::Loaded;
 use super::runs::Runs;
+use super::webhooks::Calls;
 use crate::history::History;
 use crate::project::{SyncDef, SyncFile};
 
@@ -20,6 +21,7 @@ pub struct Daemon {
     pub limits: Limits,
     pub counters: Counters,
     pub(super) runs: Runs,
+    pub(super) calls: Calls,
     history: Arc<History>,
     /// The process does not exit before these have ended.
     pub tasks: TaskTracker,
@@ -45,6 +47,7 @@ impl Daemon {
             limits,
             counters: Counters::default(),
             runs: Runs::default(),
+            calls: Calls::default(),
             history,
             tasks: TaskTracker::new(),
             stopping: stop,

@@ -9,6 +9,7 @@ mod on_failure;
 mod reload;
 mod runs;
 mod scheduler;
+mod webhooks;
 
 use std::fs::{self, File, TryLockError};
 use std::path::Path;
@@ -34,6 +35,7 @@ fn mount(daemon: &Arc<Daemon>) -> Result<Router> {
     let mut routes = Routes::default();
     console::mount(&mut routes);
     api::mount(&mut routes);
+    webhooks::mount(&mut routes);
     Ok(routes.into_router(daemon.clone()))
 }
 

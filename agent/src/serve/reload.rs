@@ -14,6 +14,7 @@ use tokio::signal::unix::Signal;
 use super::Daemon;
 use crate::project::{Project, SyncFile};
 use crate::run::Runner;
+use crate::webhooks::Webhooks;
 
 const LOOK_EVERY: Duration = Duration::from_secs(1);
 /// Half of a file may be valid YAML, so one that is still being written is waited for.
@@ -27,6 +28,7 @@ pub struct Loaded {
     /// Kept, with its connections, until a source, a secret or `agent.yaml` changes.
     pub runner: Arc<Runner>,
     pub syncs: Arc<BTreeMap<String, SyncFile>>,
+    pub webhooks: Arc<Webhooks>,
     /// Why the files could not be read again, which leaves the last good reading in use.
     pub error: Option<Error>,
     stamps: Stamps,
@@ -63,7 +65,13 @@ impl Loaded {
             }
             syncs.entry(file.name.clone()).or_insert(file);
         }
-        Ok(Self { runner, syncs: syncs.into(), error: None, stamps })
+        let webhooks = Arc::new(Webhooks::load(runner.clone())?);
+        for file in webhooks.files.values() {
+            if let Err(error) = file.webhook().and_then(|it| it.token(&runner.project)) {
+                tracing::warn!("webhook {}: {error}", file.name);
+            }
+        }
+        Ok(Self { runner, webhooks, syncs: syncs.into(), error: None, stamps })
     }
 
     /// Reads the files again, if any has changed.

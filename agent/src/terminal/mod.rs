@@ -11,7 +11,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use chrono::{DateTime, Utc};
 use indicatif::{HumanCount, MultiProgress};
-use serde_json::{Value, json};
+use serde_json::json;
 use tracing::Level;
 use tracing_subscriber::filter::{Targets, filter_fn};
 use tracing_subscriber::prelude::*;
@@ -60,7 +60,7 @@ pub fn result(text: impl Display) {
 }
 
 /// Prints one line of JSON, in which what could steer a terminal is escaped, not lost.
-pub fn json(value: &Value) {
+pub fn json(value: &impl Display) {
     let mut line = String::new();
     for c in value.to_string().chars() {
         if is_unsafe(c) { line += &format!("\\u{:04x}", u32::from(c)) } else { line.push(c) }

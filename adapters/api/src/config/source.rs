@@ -21,6 +21,8 @@ pub struct SourceConfig {
     pub username_password: Option<Secret>,
     /// Any other way to log on.
     pub auth: Option<Auth>,
+    /// The OAuth client through which people sign in with `agent login`.
+    pub oauth: Option<OAuthClient>,
     /// The SAP client. Default: the system's.
     pub client: Option<String>,
     /// The SAP logon language, such as `EN`.
@@ -137,6 +139,20 @@ pub struct SltConnection {
     pub context: String,
 }
 
+/// A client that is registered in transaction SOAUTH2 for the authorization-code grant.
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct OAuthClient {
+    /// The client's user.
+    pub client_id: String,
+    /// That user's password.
+    pub client_secret: Secret,
+    /// Default: `/PALANTIR/SRV_0001`.
+    pub scope: Option<String>,
+    /// The port of its redirect URI, `http://127.0.0.1:PORT/callback`. Default: 8765.
+    pub redirect_port: Option<u16>,
+}
+
 /// Another SAP system. It has its own logon, and shares the source's other settings.
 #[derive(Debug, Clone, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
@@ -147,6 +163,8 @@ pub struct RemoteContext {
     pub username_password: Option<Secret>,
     /// Any other way to log on.
     pub auth: Option<Auth>,
+    /// The OAuth client through which people sign in with `agent login`.
+    pub oauth: Option<OAuthClient>,
     /// The SAP client.
     pub client: Option<String>,
     /// The SAP logon language.

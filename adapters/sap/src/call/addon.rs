@@ -9,8 +9,9 @@ use super::{Answer, Call, Fields, LineTables, Lines, MAX_DEPTH, Value};
 
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'_');
 
-pub fn path(function: &str) -> String {
-    format!("/v2/function/{}/writeback", utf8_percent_encode(function, ESCAPED))
+pub fn path(call: &Call) -> String {
+    let mode = if call.bulk.is_empty() { "writeback" } else { "parallel_writeback" };
+    format!("/v2/function/{}/{mode}", utf8_percent_encode(&call.function, ESCAPED))
 }
 
 pub fn request(call: &Call) -> Result<Vec<u8>, String> {
@@ -19,6 +20,9 @@ pub fn request(call: &Call) -> Result<Vec<u8>, String> {
         commit: bool,
         input: &'a Fields,
         output: &'a [String],
+    }
+    if !call.bulk.is_empty() {
+        return super::bulk::request(call);
     }
     let body = Body { commit: call.commit, input: &call.inputs, output: &call.outputs };
     serde_json::to_vec(&body).map_err(|error| error.to_string())
@@ -35,13 +39,18 @@ pub fn reply(
     let mut parser = Parser { text, start, json: Jiter::new(&text.as_bytes()[start..]) };
     let value = parser.value(0, wanted, lines)?;
     parser.json.finish().map_err(|error| error.to_string())?;
+    let is_list_of_results = !call.bulk.is_empty() && matches!(value, Value::Table(_));
+    Ok(if is_list_of_results { Answer::Outputs(value) } else { judge(value, call) })
+}
+
+pub fn judge(value: Value, call: &Call) -> Answer {
     let asked = |name: &str| call.outputs.iter().any(|output| output == name);
     let succeeded = matches!(&value, Value::Structure(fields) if {
         let reports_error = |name: &&str| !asked(name) && !value.get(name).texts().is_empty();
         !["ERROR", "ERRORS", "EXCEPTION"].iter().any(reports_error)
             && (fields.is_empty() || call.outputs.is_empty() || fields.keys().any(|n| asked(n)))
     });
-    Ok(if succeeded { Answer::Outputs(value) } else { Answer::failure(&value) })
+    if succeeded { Answer::Outputs(value) } else { Answer::failure(&value) }
 }
 
 impl Value {

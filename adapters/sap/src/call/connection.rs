@@ -166,6 +166,15 @@ impl Connection {
         let unanswered = |error: Error| CallError::new(Cause::Unanswered, error.within(function));
         match answer {
             _ if reply.is_busy() => Err(unanswered(reply.error())),
+            // Nor does a reply that holds neither the outputs nor an error.
+            Ok(Answer::Failure(_))
+                if call.commit && reply.status.is_success() && !names_error(&reply.body) =>
+            {
+                Err(unanswered(Error::source(format!(
+                    "the reply lacks the outputs: {}",
+                    reply.summary()
+                ))))
+            }
             Ok(Answer::Failure(said)) => Err(failed(&said)),
             Ok(Answer::Outputs(outputs)) if reply.status.is_success() => {
                 Ok(Reply { outputs, lines, date: reply.date() })
@@ -176,6 +185,9 @@ impl Connection {
                 403 | 404 => CallError::new(Cause::NotSent, self.inactive(reply.error())),
                 _ => unanswered(reply.error()),
             }),
+            Err(_) if status == 500 && call.commit && reply.body.is_empty() => {
+                Err(unanswered(reply.error()))
+            }
             Err(_) if matches!(status, 400..=500) => Err(failed(&reply.summary())),
             Err(_) if !reply.status.is_success() => Err(unanswered(reply.error())),
             Err(reason) => Err(unanswered(Error::source(format!(
@@ -192,7 +204,7 @@ impl Connection {
         let request = match self.transport {
             Transport::Addon => {
                 let body = addon::request(call).map_err(unsendable)?;
-                Request::post(self.url(&addon::path(&call.function)), "application/json", body)
+                Request::post(self.url(&addon::path(call)), "application/json", body)
                     .header("accept", "application/json")
             }
             Transport::Soap => {
@@ -205,6 +217,7 @@ impl Connection {
         let label = format!("{} {}", call.function, object.map_or("", Value::as_str));
         let request = request.label(label.trim_end()).retry(self.retry.clone());
         let request = if call.repeatable { request } else { request.writes() };
+        let request = if call.commit { request.urgent() } else { request };
         Ok(match &call.caller {
             Some(authorization) => request.as_caller(authorization.clone()),
             None => request,
@@ -217,6 +230,11 @@ impl Connection {
         let node = self.http.base().path();
         error.remedy(format!("Check the url, that the service {node} is active in SICF{right}."))
     }
+}
+
+fn names_error(body: &[u8]) -> bool {
+    let text = String::from_utf8_lossy(body).to_uppercase();
+    ["\"ERROR", "\"EXCEPTION"].iter().any(|word| text.contains(word))
 }
 
 fn pairs_without(url: &Url, name: &str) -> Vec<(String, String)> {

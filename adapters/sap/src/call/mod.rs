@@ -6,6 +6,7 @@
 //! ```
 
 mod addon;
+mod bulk;
 mod connection;
 mod failure;
 mod lines;
@@ -29,6 +30,8 @@ const MAX_DEPTH: usize = 32;
 pub struct Call {
     function: String,
     inputs: Fields,
+    /// In place of `inputs`, for many calls in one request.
+    bulk: Vec<Fields>,
     outputs: Vec<String>,
     commit: bool,
     repeatable: bool,
@@ -41,6 +44,7 @@ impl Call {
         Self {
             function: function.trim().to_uppercase(),
             inputs: Fields::new(),
+            bulk: Vec::new(),
             outputs: Vec::new(),
             commit: false,
             repeatable: false,

@@ -127,7 +127,7 @@ fn nested_parameters_go_out_and_come_back() {
         panic!()
     };
     assert_eq!(outputs.get("T").rows(), [row]);
-    assert_eq!(addon::path("/NS/F"), "/v2/function/%2FNS%2FF/writeback");
+    assert_eq!(addon::path(&Call::read("/NS/F")), "/v2/function/%2FNS%2FF/writeback");
 }
 
 #[test]

@@ -109,21 +109,26 @@ async fn connection(
 ) {
     // Without it replies are only slower.
     let _ = socket.set_nodelay(true);
-    let Some(tls) = tls else { return converse(socket, router, &daemon).await };
+    let peer = socket.peer_addr().ok();
+    let Some(tls) = tls else { return converse(socket, peer, router, &daemon).await };
     let handshake = timeout(daemon.limits.client_timeout, tls.accept(socket));
     if let Some(Ok(Ok(stream))) = daemon.stopping.run_until_cancelled(handshake).await {
-        converse(stream, router, &daemon).await;
+        converse(stream, peer, router, &daemon).await;
     }
 }
 
 async fn converse(
     mut stream: impl AsyncRead + AsyncWrite + Unpin,
+    peer: Option<SocketAddr>,
     router: Router,
     daemon: &Daemon,
 ) {
     let patience = daemon.limits.client_timeout;
     let (router, (busy, activity)) = (TowerToHyperService::new(router), watch::channel(false));
-    let service = service_fn(|request| {
+    let service = service_fn(|mut request: hyper::Request<_>| {
+        if let Some(peer) = peer {
+            request.extensions_mut().insert(axum::extract::ConnectInfo(peer));
+        }
         busy.send_replace(true);
         let (answer, busy) = (router.call(request), &busy);
         Box::pin(async move { (answer.await, busy.send_replace(false)).0 })

@@ -1,0 +1,119 @@
+//! `agent call --rows`.
+
+use std::sync::Arc;
+
+use arrow_array::{ArrayRef, Date32Array, Int64Array, RecordBatch};
+
+use super::{Setup, inputs, words};
+use crate::support::Output;
+
+const HEADER: &str = "sales-doc-id,purchase-date\n";
+
+impl Setup {
+    fn rows(&self, csv: &str, args: &[&str]) -> Output {
+        self.project.write("rows.csv", format!("{HEADER}{csv}"));
+        self.call(&[&["--rows", "rows.csv"], args].concat())
+    }
+}
+
+fn statuses(output: Output) -> Vec<String> {
+    let lines = output.lines();
+    assert!(lines.iter().zip(1..).all(|(line, row)| line["row"] == row));
+    words(&lines, "status")
+}
+
+#[test]
+fn each_row_has_a_result_and_a_rerun_sends_only_what_is_new() {
+    for mode in [&[][..], &["--bulk", "3"], &["--parallel", "4"]] {
+        let setup = Setup::new();
+        let rows = "4711,20310101\n999,20310102\n4712,someday\n4713,\n4714,20310104\n";
+        assert_eq!(
+            statuses(setup.rows(rows, &[mode, &["--dry-run"]].concat()).exits(1)),
+            ["dry_run", "dry_run", "invalid", "invalid", "dry_run"]
+        );
+        assert_eq!(setup.runs(), 0);
+        let first = setup.rows(rows, mode).exits(1);
+        assert!(first.lines()[1]["error"].as_str().unwrap().contains("0000000999 does not exist"));
+        assert_eq!(statuses(first), ["ok", "refused", "invalid", "invalid", "ok"]);
+        let mended = "4712,20310103\n4714,20310104\n999,20310102\n4711,20310101\n";
+        assert_eq!(
+            statuses(setup.rows(mended, mode).exits(1)),
+            ["ok", "skipped", "refused", "skipped"]
+        );
+        assert_eq!(setup.runs(), 4);
+        setup.rows(mended, &[mode, &["--retry", "refused"]].concat()).exits(1);
+        assert_eq!((setup.runs(), setup.stored(4712, "BSTDK")), (5, "20310103".into()));
+    }
+}
+
+#[test]
+fn a_row_is_the_same_row_in_every_kind_of_file() {
+    let setup = Setup::new();
+    assert_eq!(statuses(setup.rows("0000004711,20310101\n", &[]).success()), ["ok"]);
+    let columns: [(&str, ArrayRef); 2] = [
+        ("SALES_DOC_ID", Arc::new(Int64Array::from(vec![4711]))),
+        ("purchase_date", Arc::new(Date32Array::from(vec![22_280]))),
+    ];
+    let batch = RecordBatch::try_from_iter(columns).unwrap();
+    let mut writer =
+        parquet::arrow::ArrowWriter::try_new(Vec::new(), batch.schema(), None).unwrap();
+    writer.write(&batch).unwrap();
+    let excel = "\u{feff}Note;Purchase Date;Sales-Doc-Id\r\n\"a;b\"; 2031-01-01;4711\r\n;;\r\n";
+    setup.project.write("a.parquet", writer.into_inner().unwrap()).write("a.CSV", excel);
+    setup.project.write("a.jsonl", inputs(4711, "2031-01-01") + "\r\n\r\n");
+    for file in ["a.parquet", "a.CSV", "a.jsonl"] {
+        assert_eq!(statuses(setup.call(&["--rows", file]).success()), ["skipped"], "{file}");
+    }
+    assert_eq!(statuses(setup.rows(&"4711,20310101\n".repeat(2), &[])), ["skipped", "ok"]);
+    assert_eq!(statuses(setup.rows("4711,20310101\n", &["--idempotency-key", "may"])), ["ok"]);
+    assert_eq!(setup.runs(), 3);
+}
+
+#[test]
+fn a_broken_file_sends_nothing() {
+    let setup = Setup::new();
+    setup
+        .rows("4711,20310101\n4712,2031,0102\n", &[])
+        .exits(2)
+        .says("rows.csv: line 3 has 3 cells");
+    setup.rows("4711,20310101\n4712,\"20310102\n4713,20310103\n", &[]).exits(2).says("not closed");
+    for (file, content, said) in [
+        ("a.csv", "order,purchase-date\n4711,20310101\n".into(), "no column `sales-doc-id`"),
+        ("a.jsonl", inputs(4711, "20310101") + "\n{", "a.jsonl: line 2"),
+        ("a.parquet", "PAR1".into(), "a.parquet"),
+        ("a.xlsx", String::new(), "must end in"),
+    ] {
+        setup.project.write(file, content);
+        setup.call(&["--rows", file]).exits(2).says(said);
+    }
+    assert_eq!(setup.runs(), 0);
+}
+
+#[test]
+fn a_bulk_request_that_breaks_leaves_all_its_rows_unknown() {
+    let setup = Setup::new();
+    let rows: String = (4711..=4715).map(|order| format!("{order},20310101\n")).collect();
+    setup.fault("faults=cut:2");
+    let expected = ["ok", "ok", "unknown", "unknown", "ok"];
+    assert_eq!(statuses(setup.rows(&rows, &["--bulk", "2"]).exits(1)), expected);
+    let expected = ["skipped", "skipped", "unknown", "unknown", "skipped"];
+    assert_eq!(statuses(setup.rows(&rows, &["--bulk"]).exits(1)), expected);
+    assert_eq!(setup.runs(), 5);
+    setup.rows(&rows, &["--retry", "unknown"]).success();
+    assert_eq!(setup.runs(), 7);
+}
+
+#[test]
+fn a_run_stops_when_sap_does_and_goes_on_from_there() {
+    let setup = Setup::new();
+    let rows: String = (4711..=4716).map(|order| format!("{order},20310101\n")).collect();
+    setup.fault("faults=drop:2-");
+    let expected = ["ok", "unknown", "unknown", "unknown", "not_sent", "not_sent"];
+    assert_eq!(statuses(setup.rows(&rows, &[]).exits(1)), expected);
+    setup.fault("faults=none");
+    let mut doomed = setup.project.command(&["call", "date", "--rows", "rows.csv"]);
+    assert_eq!(Output::of(doomed.env("AGENT_FAILPOINT", "call-answered")).code, None);
+    let expected = ["skipped", "unknown", "unknown", "unknown", "unknown", "ok"];
+    assert_eq!(statuses(setup.rows(&rows, &[]).exits(1)), expected);
+    assert_eq!(setup.runs(), 6);
+}
