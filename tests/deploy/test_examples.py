@@ -50,10 +50,10 @@ def test_spark_agrees_with_duckdb(project):
     spark = SparkSession.builder.master("local[1]").config(map=local).getOrCreate()
 
     sums = dict(example.net_value_by_currency(spark, project).collect())
-    assert sums == dict(duckdb.sql(f"SELECT WAERK, sum(NETWR) FROM '{project}/datasets/vbap/*' GROUP BY 1").fetchall())
+    assert sums == dict(duckdb.sql(f"SELECT WAERK, sum(NETWR) FROM '{project}/datasets/vbap/*.parquet' GROUP BY 1").fetchall())
     history = spark.read.parquet(f"{project}/datasets/history")
     latest = dict(example.current(history, ["VBELN"]).select("VBELN", "NETWR").collect())
-    wanted = duckdb.sql(f"SELECT VBELN, arg_max(NETWR, _sequence) FROM '{project}/datasets/history/*' GROUP BY 1")
+    wanted = duckdb.sql(f"SELECT VBELN, arg_max(NETWR, _sequence) FROM '{project}/datasets/history/*.parquet' GROUP BY 1")
     assert latest == dict(wanted.fetchall())
     assert len(latest) < history.count()
     spark.stop()
