@@ -1,7 +1,9 @@
 //! Every call, in SQLite: the audit log, and the journal that keeps a key from running twice.
 //!
 //! A call is on disk before it is sent. One thread writes all that have queued up in one
-//! transaction, so they share one sync. The transaction's lock keeps other processes out.
+//! transaction, whose lock keeps other processes out, and another syncs them in groups.
+
+mod flush;
 
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, mpsc};
@@ -17,6 +19,7 @@ use serde_json::value::RawValue;
 use tempfile::NamedTempFile;
 use tokio::sync::oneshot;
 
+use self::flush::Waiter;
 use super::{Answer, Outcome};
 use crate::files;
 use crate::history::{announce, is_locked};
@@ -31,7 +34,7 @@ const KILLED: &str = "the agent stopped while this call was under way";
 
 /// A call that is about to be made, or to be turned away.
 #[derive(Default)]
-pub(super) struct Entry {
+pub struct Entry {
     pub webhook: String,
     pub source: Option<String>,
     pub context: Option<String>,
@@ -46,7 +49,7 @@ pub(super) struct Entry {
     pub refusal: Option<Answer>,
 }
 
-pub(super) enum Admission {
+pub enum Admission {
     /// The call of this number may be sent, once.
     Send(i64),
     Answered(Answer),
@@ -110,16 +113,16 @@ struct Shared {
 impl Journal {
     pub async fn open(state_dir: &Path) -> Result<Self> {
         let folder = state_dir.join(FOLDER);
-        let (shared, writer) = blocking(move || Shared::open(&folder)).await?;
+        let (shared, writer, commits) = blocking(move || Shared::open(&folder)).await?;
         let (shared, (jobs, queue)) = (Arc::new(shared), mpsc::channel());
         let own = shared.clone();
         let thread = std::thread::Builder::new().name("journal".into());
-        let started = thread.spawn(move || own.write_groups(writer, &queue));
+        let started = thread.spawn(move || own.write_groups(writer, &queue, &commits));
         started.map_err(files::cannot("write", &shared.path))?;
         Ok(Self { jobs, shared })
     }
 
-    /// Queues the entry at once, and returns when it is on disk.
+    /// Queues the entry at once, and lets it be sent only when it is on disk.
     pub(super) fn begin(&self, entry: Entry) -> impl Future<Output = Result<Admission>> + use<> {
         self.queue(Job::Begin(entry.into()))
     }
@@ -176,7 +179,7 @@ impl Journal {
 }
 
 impl Shared {
-    fn open(folder: &Path) -> Result<(Self, Connection)> {
+    fn open(folder: &Path) -> Result<(Self, Connection, mpsc::Sender<Vec<Waiter>>)> {
         let path = folder.join("journal.db");
         // SQLite does not wait for its turn to switch a new file to WAL.
         let _lock = files::lock(&path.with_extension("lock"))?;
@@ -190,7 +193,9 @@ impl Shared {
         let connect = || {
             let database = Connection::open(&path)?;
             database.busy_timeout(Duration::from_secs(30))?;
-            database.execute_batch("PRAGMA synchronous = FULL; PRAGMA fullfsync = ON")?;
+            // Every call waits during a checkpoint, so they are made rare.
+            database
+                .execute_batch("PRAGMA synchronous = NORMAL; PRAGMA wal_autocheckpoint = 16000")?;
             Ok(database)
         };
         let writer = connect().map_err(failed(&path))?;
@@ -198,15 +203,21 @@ impl Shared {
         let version: u32 = version.map_err(failed(&path))?;
         files::check_version(&path, version.into(), VERSION.into())?;
         if version == 0 {
-            writer.execute_batch(include_str!("journal.sql")).map_err(failed(&path))?;
+            writer.execute_batch(include_str!("schema.sql")).map_err(failed(&path))?;
         }
+        let commits = flush::start(&path).map_err(files::cannot("write", &path))?;
         let reader = Mutex::new(connect().map_err(failed(&path))?);
         let callers = folder.join("callers");
         let alive = announce(&callers).map_err(files::cannot("write", &callers))?;
-        Ok((Self { path, reader, callers, alive }, writer))
+        Ok((Self { path, reader, callers, alive }, writer, commits))
     }
 
-    fn write_groups(&self, mut database: Connection, queue: &mpsc::Receiver<Queued>) {
+    fn write_groups(
+        &self,
+        mut database: Connection,
+        queue: &mpsc::Receiver<Queued>,
+        commits: &mpsc::Sender<Vec<Waiter>>,
+    ) {
         while let Ok(first) = queue.recv() {
             let group = std::iter::once(first).chain(queue.try_iter()).take(MAX_GROUP);
             let (jobs, waiting): (Vec<_>, Vec<_>) = group.unzip();
@@ -217,7 +228,19 @@ impl Shared {
                     waiting.iter().map(|_| Err(error.clone())).collect()
                 }
             };
-            waiting.into_iter().zip(results).for_each(|(done, result)| drop(done.send(result)));
+            let mut waiters = Vec::<Waiter>::new();
+            for (done, result) in waiting.into_iter().zip(results) {
+                // Losing any other line to a power cut at worst makes an outcome unknown.
+                if matches!(result, Ok(Admission::Send(_))) {
+                    waiters.push(Box::new(|synced| {
+                        drop(done.send(synced.map_err(unsynced).and(result)))
+                    }));
+                } else {
+                    drop(done.send(result));
+                }
+            }
+            // Waiters that cannot be queued are dropped, which their callers hear of.
+            drop(commits.send(waiters));
         }
     }
 
@@ -351,6 +374,11 @@ impl FromSql for Outcome {
     fn column_result(value: ValueRef) -> FromSqlResult<Self> {
         Self::parse(value.as_str()?).map_err(|error| FromSqlError::Other(error.into()))
     }
+}
+
+fn unsynced(error: &std::io::Error) -> Error {
+    Error::storage(format!("the journal cannot be put on disk: {error}"))
+        .remedy("No call is sent without it. Mend the disk, and start the agent again.")
 }
 
 fn failed(path: &Path) -> impl Fn(rusqlite::Error) -> Error {
