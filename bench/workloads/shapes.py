@@ -46,7 +46,9 @@ def run(bench: Bench) -> Iterator[Figure]:
             server.reset_counters()
             usage = bench.best(partial(project.first_load, rows))
             megabytes = server.control("GET", "counters")["bytes"] / bench.runs / 1e6
-            yield Figure(f"{name}, {rows:,} rows", f"{usage}; {megabytes / usage.cpu:.0f} MB a CPU s")
+            yield Figure(
+                f"{name}, {rows:,} rows", f"{usage}; {megabytes / usage.cpu:.0f} MB a CPU s"
+            )
         for command in COMMANDS:
             arguments = (bench.agent, *command.split(), "syncs/job.yaml")
             usage = bench.best(partial(measure, *arguments, cwd=project.folder))
@@ -58,7 +60,9 @@ def fill(server: Server, shape: Shape, rows: int) -> None:
     fields = [f"F{place} {kind}" for place, (kind, _) in enumerate(shape.columns)]
     server.define("\n".join([f"table {shape.table}", "*MANDT CLNT", "*ID CHAR 12", *fields]))
     names = ", ".join(field.split()[0] for field in fields)
-    values = ", ".join(sql.format(seed=7919 + 2 * place) for place, (_, sql) in enumerate(shape.columns))
+    values = ", ".join(
+        sql.format(seed=7919 + 2 * place) for place, (_, sql) in enumerate(shape.columns)
+    )
     server.sql(
         f"WITH RECURSIVE numbers (n) AS (VALUES (1) UNION ALL SELECT n + 1 FROM numbers WHERE n < {rows}) "
         f"INSERT INTO {shape.table} (MANDT, ID, {names}) SELECT '100', {shape.key}, {values} FROM numbers"
