@@ -50,6 +50,11 @@ pub trait Adapter: Send + Sync {
 
     /// Describes the sync's object and checks the sync against it. Reads no rows and changes nothing.
     async fn open(&self, sync: &SyncConfig) -> Result<Arc<dyn Reader>>;
+
+    /// Ends the sync's subscription to a queue, and says in a line what was done.
+    async fn release(&self, _sync: &SyncConfig) -> Result<String> {
+        Err(crate::Error::config("only sapType slt and extractor subscribe to a queue"))
+    }
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -102,6 +107,11 @@ pub trait Reader: Send + Sync {
     /// Whether a column is part of the row, rather than the feed's note about it, which is not compared.
     fn is_content(&self, _column: usize) -> bool {
         true
+    }
+
+    /// Whether the last read repeated an old delta of a queue, so that more may be waiting.
+    fn is_behind(&self) -> bool {
+        false
     }
 
     /// What the user should know about the rows read since the last call, such as values set to null.

@@ -13,6 +13,7 @@ mod entity;
 mod fault;
 mod field;
 pub mod metadata;
+pub mod odp;
 mod pages;
 mod profile;
 mod query;

@@ -2,8 +2,9 @@
 
 use std::collections::HashSet;
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
-use adapter_api::Error;
+use adapter_api::{Error, ErrorKind};
 use adapter_http::{Reply, Url};
 use xxhash_rust::xxh3::xxh3_64;
 
@@ -13,6 +14,8 @@ use crate::{Decoder, Fault, Page, Query, Service};
 
 /// Servers do send empty pages with a link, but not without end.
 const MAX_EMPTY_PAGES: usize = 1000;
+
+const LONGEST_PREPARATION: Duration = Duration::from_secs(1800);
 
 pub struct Pages {
     service: Service,
@@ -92,18 +95,20 @@ impl Pages {
     pub async fn next(&mut self) -> Result<Option<(Page, Reply)>, Fault> {
         let Some(url) = self.next.take() else { return Ok(None) };
         let pending = self.pending.take().unwrap_or_else(|| self.service.start(url, &self.headers));
-        let reply = pending.reply().await?;
+        let reply = self.when_ready(pending.reply().await?).await?;
         expect_json(&reply)?;
 
+        let link = self.prefetch.then(|| peek_next(&reply.body)).flatten();
+        let link = link.filter(|link| !is_delta_link(link));
+        let guess = link.and_then(|link| self.service.follow(&reply.url, &link).ok());
         let guess =
-            self.prefetch.then(|| self.service.follow(&reply.url, &peek_next(&reply.body)?).ok());
-        let guess =
-            guess.flatten().filter(|url| !self.visited.contains(&xxh3_64(url.as_str().as_bytes())));
+            guess.filter(|url| !self.visited.contains(&xxh3_64(url.as_str().as_bytes())));
         let ahead = guess.map(|url| (self.service.start(url.clone(), &self.headers), url));
-        let page = self
+        let mut page = self
             .decoder
             .page(&reply.body)
             .map_err(|error| Error { message: reply.redact(&error.message), ..error })?;
+        page.delta = page.delta.or(page.next.take_if(|link| is_delta_link(link)));
 
         let rows = page.rows.num_rows() as u64;
         if let Some(windows) = &mut self.windows
@@ -131,6 +136,32 @@ impl Pages {
         }
         Ok(Some((page, reply)))
     }
+
+    /// Asks again for as long as the server answers 202, that it is still preparing the page.
+    async fn when_ready(&self, mut reply: Reply) -> Result<Reply, Fault> {
+        let started = Instant::now();
+        while reply.status == 202 {
+            let wait = reply.retry_after().unwrap_or(Duration::from_secs(2));
+            let wait = wait.clamp(Duration::from_millis(100), LONGEST_PREPARATION);
+            if started.elapsed() + wait >= LONGEST_PREPARATION {
+                let message = "the server needs more than 30 minutes to prepare a page";
+                let error = Error::new(ErrorKind::Unavailable, message).remedy("Try again later.");
+                return Err(error.into());
+            }
+            tokio::time::sleep(wait).await;
+            let url = match reply.header("location") {
+                Some(monitor) => self.service.follow(&reply.url, monitor)?,
+                None => reply.url.clone(),
+            };
+            reply = self.service.get(url, &self.headers).await?;
+        }
+        Ok(reply)
+    }
+}
+
+/// Some services write the link to the next delta where that to the next page belongs.
+fn is_delta_link(link: &str) -> bool {
+    link.contains("deltatoken=") && !link.contains("skiptoken=") && !link.contains("skip=")
 }
 
 pub(crate) fn endless() -> Error {

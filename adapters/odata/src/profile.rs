@@ -51,6 +51,11 @@ pub trait Profile: Send + Sync {
         false
     }
 
+    /// Whether a refusal with this text means only that the server is not ready yet.
+    fn is_occupied(&self, _text: &str) -> bool {
+        false
+    }
+
     /// Adds the remedy for the product's own error codes.
     fn advise(&self, _fault: &mut Fault) {}
 

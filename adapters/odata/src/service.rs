@@ -299,6 +299,7 @@ fn is_transient(reply: &Reply, profile: &dyn Profile) -> bool {
     let body = reply.body.trim_ascii();
     match status {
         200 => body.starts_with(b"{") && !body.ends_with(b"}"),
+        400 => profile.is_occupied(&String::from_utf8_lossy(body)),
         501 => false,
         500.. => !profile.lost_query(status, &String::from_utf8_lossy(body)),
         _ => reply.is_busy(),

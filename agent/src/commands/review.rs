@@ -14,7 +14,7 @@ use crate::terminal::{self, count};
 #[derive(clap::Args)]
 #[command(group(clap::ArgGroup::new("decision").args(["approve", "reject"])))]
 #[command(
-    after_help = "Examples:\n  agent review syncs/mara.yaml\n  agent review syncs/mara.yaml --approve\n  \
+    after_help = "Examples:\n  agent review syncs/materials.yaml\n  agent review syncs/materials.yaml --approve\n  \
                         agent review people --reject --only u1 --only u2"
 )]
 pub struct Args {

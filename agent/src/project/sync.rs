@@ -140,6 +140,7 @@ impl Project {
         }
         let mut config: SyncConfig = tree.to()?;
         config.source = Some(source.name.clone());
+        config.claim.sync = name.into();
         let locate = |error| tree.locate(error);
         check(&config).map_err(locate)?;
         let schedule = Schedule::of(&config).map_err(locate)?;

@@ -190,4 +190,8 @@ impl Adapter for Connection {
     async fn open(&self, sync: &SyncConfig) -> Result<Arc<dyn Reader>> {
         self.answer(self.adapter().await?.open(sync).await).await
     }
+
+    async fn release(&self, sync: &SyncConfig) -> Result<String> {
+        self.adapter().await?.release(sync).await
+    }
 }

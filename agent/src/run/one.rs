@@ -104,7 +104,8 @@ impl Run<'_> {
         if self.cancel.is_cancelled() || self.logon.refused.is_cancelled() {
             return Err(Error::cancelled());
         }
-        let job = self.runner.job(self.sync, part, &self.cancel)?;
+        let mut job = self.runner.job(self.sync, part, &self.cancel)?;
+        job.config.claim.takes_over = matches!(self.task, Task::Sync(start) if start.full);
         let name = job.name.clone();
         self.observer.started(&name, job.progress.clone());
         let span = tracing::info_span!("sync", name);

@@ -165,6 +165,9 @@ pub struct SyncConfig {
     pub as_of_date: Option<String>,
     /// Fetch the service's metadata anew instead of using the cached copy.
     pub refresh_metadata: Option<Switch>,
+
+    #[serde(skip)]
+    pub claim: Claim,
 }
 
 impl SyncConfig {
@@ -183,6 +186,15 @@ impl SyncConfig {
     pub fn overlap(&self) -> std::time::Duration {
         self.overlap.map_or(std::time::Duration::from_secs(3600), |span| span.0)
     }
+}
+
+/// Who asks for a queue's subscription. The caller fills it in; it is no part of the file.
+#[derive(Debug, Clone, Default)]
+pub struct Claim {
+    /// The sync's name.
+    pub sync: String,
+    /// Whether a subscription of unknown origin may be cancelled.
+    pub takes_over: bool,
 }
 
 /// Whether an optional switch is set and on.

@@ -51,6 +51,8 @@ pub struct Property {
     pub max_length: Option<u32>,
     /// SAP's `display-format`: `Date`, `NonNegative` or `UpperCase`.
     pub display_format: Option<String>,
+    /// SAP's `semantics`, such as `change-mode`.
+    pub semantics: Option<String>,
     pub nullable: bool,
     pub visible: bool,
     pub filterable: bool,
@@ -98,6 +100,7 @@ impl Property {
             unit: None,
             max_length: None,
             display_format: None,
+            semantics: None,
             nullable: true,
             visible: true,
             filterable: true,

@@ -152,6 +152,7 @@ fn property(element: &BytesStart) -> Property {
             "label" => property.label = Some(unescaped(&value)),
             "unit" => property.unit = Some(unescaped(&value)),
             "display-format" => property.display_format = Some(unescaped(&value)),
+            "semantics" => property.semantics = Some(unescaped(&value)),
             "MaxLength" => property.max_length = value.parse().ok(),
             "Precision" => precision = value.parse().ok(),
             "Scale" => scale = value.parse().ok(),

@@ -1,0 +1,133 @@
+//! SLT queues and extractors, through the OData services that SAP generates for them (ODP).
+//!
+//! SAP prohibits the RFC interface of ODP for other vendors, so this is the only way in.
+
+mod claim;
+mod gateway;
+mod history;
+mod layout;
+mod provider;
+mod read;
+mod reader;
+mod records;
+
+use std::sync::Arc;
+
+use adapter_api::config::{SapType, SourceConfig, SyncConfig, TransactionType, is_on};
+use adapter_api::filter::{self, Filter};
+use adapter_api::{Context, Error, ErrorKind, Object, Reader, Result};
+use adapter_http::Client;
+pub use gateway::{Gateway, Listed};
+
+use claim::Claims;
+use history::Subscription;
+use provider::Provider;
+use reader::QueueReader;
+
+/// A field of the table behind an SLT queue, where the host's dictionary has that table.
+pub struct KnownField {
+    pub field: filter::Field,
+    pub is_key: bool,
+    pub is_client: bool,
+}
+
+pub struct Odp {
+    gateway: Gateway,
+    claims: Claims,
+    source: SourceConfig,
+}
+
+impl Odp {
+    /// Contacts nobody.
+    pub fn new(client: Client, source: &SourceConfig, context: &Context) -> Self {
+        let claims = Claims::new(client.base(), source, context);
+        Self { gateway: Gateway::new(client, source), claims, source: source.clone() }
+    }
+
+    pub fn serves(kind: Option<SapType>) -> bool {
+        matches!(kind, Some(SapType::Slt | SapType::Extractor))
+    }
+
+    /// What can be checked without a connection.
+    pub fn validate(sync: &SyncConfig) -> Result<()> {
+        let mut named = sync.incremental_field.iter().flat_map(|names| &names.0);
+        if let Some(name) = named.find(|name| !name.eq_ignore_ascii_case("pointer")) {
+            return Err(Error::config(format!("a queue finds its own changes, not by {name}"))
+                .remedy("Remove incrementalField, or write `incrementalField: pointer`.")
+                .key("incrementalField"));
+        }
+        let filter = Filter::parse(sync.filter.as_deref().unwrap_or_default())?;
+        if filter.is_rolling() && subscribes(sync) {
+            return Err(Error::config(
+                "a queue sends a row only when it changes, so a filter that moves with the date would miss rows",
+            )
+            .remedy("Write fixed dates, or use `transactionType: SNAPSHOT`.")
+            .key("filter"));
+        }
+        sync.service.as_deref().map(gateway::path_of).transpose().map(drop)
+    }
+
+    /// The providers that have a service. The catalog does not tell a table's from an extractor's.
+    pub async fn list(&self, pattern: &str, kind: SapType) -> Result<Vec<Object>> {
+        let mut objects = Vec::new();
+        for service in self.gateway.catalog(true).await? {
+            let names = service.sets.iter().filter_map(|set| provider::name_in(set));
+            let names = names.filter(|name| {
+                provider::may_be(kind, name) && crate::catalog::fits(pattern, name)
+            });
+            objects.extend(names.map(|name| Object {
+                name: name.to_owned(),
+                table: name.to_lowercase(),
+                kind: kind.to_string(),
+                description: format!("{} (service {})", service.description, service.name),
+            }));
+        }
+        objects.sort_by(|a, b| a.name.cmp(&b.name));
+        objects.dedup_by(|a, b| a.name == b.name);
+        Ok(objects)
+    }
+
+    /// `dictionary` may be empty.
+    pub async fn open(
+        &self,
+        sync: &SyncConfig,
+        dictionary: &[KnownField],
+    ) -> Result<Arc<dyn Reader>> {
+        Self::validate(sync)?;
+        let provider = Provider::find(&self.gateway, sync, &self.source).await?;
+        let layout = layout::Layout::new(&provider, sync, &self.source, dictionary)?;
+        let claim = self.claims.on(&provider, sync);
+        Ok(Arc::new(QueueReader::new(provider, layout, claim, self.claims.system(), sync)))
+    }
+
+    /// Ends the subscription, and says in a line what was done.
+    pub async fn release(&self, sync: &SyncConfig) -> Result<String> {
+        let provider = Provider::find(&self.gateway, sync, &self.source).await?;
+        let (object, service) = (&provider.object, &provider.service_name);
+        if !provider.has_deltas {
+            return Ok(format!("{object} has no deltas, so there is no subscription"));
+        }
+        let claim = self.claims.on(&provider, sync);
+        let lock = claim.lock()?;
+        if let Some(owner) = claim.owner()?.filter(|owner| *owner != sync.claim.sync)
+            && !sync.claim.takes_over
+        {
+            let message = format!("the subscription to {service} belongs to the sync {owner}");
+            return Err(Error::new(ErrorKind::Config, message)
+                .remedy("Unsubscribe that sync, or add --force if it no longer exists."));
+        }
+        let subscription = Subscription(&provider);
+        let done = if subscription.exists().await? == Some(false) {
+            format!("this user has no subscription to {object} in {service}")
+        } else {
+            subscription.terminate().await?;
+            format!("the subscription to {object} in {service} has ended")
+        };
+        lock.give_up().map(|()| done)
+    }
+}
+
+/// Whether the sync keeps a position in the queue, provided that its object has one.
+fn subscribes(sync: &SyncConfig) -> bool {
+    sync.transaction_type != Some(TransactionType::Snapshot) || is_on(sync.reset_incremental_state)
+}

@@ -1,0 +1,385 @@
+//! Reads one extraction page by page, and finds the token that follows it.
+
+use adapter_api::filter::Predicate;
+use adapter_api::{Error, ErrorKind, Event, Events, Feed, Opaque, Part, Plan, Result};
+use adapter_http::Url;
+use arrow_array::RecordBatch;
+use arrow_cast::display::array_value_to_string;
+use futures::stream::{self, StreamExt, TryStreamExt};
+use serde::{Deserialize, Serialize};
+use xxhash_rust::xxh3::xxh3_64;
+
+use super::history::History;
+use super::reader::{Detail, POSITION, Position, Purpose, QueueReader};
+use crate::query::encoded;
+use crate::{Fault, Page, Pages, Query, Version};
+
+const TRACK: &str = "odata.track-changes";
+
+/// How far an extraction has come. A part that `maxRowsPerSync` ended leaves it for the next.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Progress {
+    /// Where the delta starts, once empty ones have been passed.
+    from: Option<Position>,
+    /// The last link to a page, from the service's root.
+    next: Option<String>,
+    delta: Option<String>,
+    records: u64,
+    /// A hash of the last record, by which a repeat is known to be in the same order.
+    last: u64,
+    /// The newest token before a first load began.
+    before: Option<String>,
+    is_confirmed: bool,
+}
+
+struct Read<'a> {
+    reader: &'a QueueReader,
+    purpose: Purpose,
+    filter: Predicate,
+    feed: Feed,
+    progress: Progress,
+    pages: Option<Pages>,
+    /// Records that an earlier part has delivered, and that a repeat must pass over.
+    skip: u64,
+    in_part: u64,
+    pages_read: u64,
+    /// Whether SAP is asked to apply the filter and leave columns out.
+    narrows: bool,
+    has_restarted: bool,
+    has_unmarked: bool,
+    /// Whether the part has as many rows as `maxRowsPerSync` allows.
+    is_full: bool,
+    is_over: bool,
+}
+
+pub fn events<'a>(reader: &'a QueueReader, plan: &Plan, part: &Part) -> Events<'a> {
+    let read = plan.detail.get().and_then(|Detail { purpose, filter }| {
+        Ok(Read {
+            reader,
+            purpose,
+            filter,
+            feed: plan.feed,
+            progress: part.get()?,
+            pages: None,
+            skip: 0,
+            in_part: 0,
+            pages_read: 0,
+            narrows: true,
+            has_restarted: false,
+            has_unmarked: false,
+            is_full: false,
+            is_over: false,
+        })
+    });
+    let step = |mut read: Read<'a>| async move {
+        while !read.is_over {
+            if let Some(event) = read.step().await? {
+                return Ok(Some((event, read)));
+            }
+        }
+        Ok(None)
+    };
+    stream::iter([read.map(|read| stream::try_unfold(read, step))]).try_flatten().boxed()
+}
+
+impl Read<'_> {
+    fn is_tracked(&self) -> bool {
+        !matches!(self.purpose, Purpose::Look { .. })
+    }
+
+    fn from(&self) -> Option<&Position> {
+        match &self.purpose {
+            Purpose::Follow { from, .. } => self.progress.from.as_ref().or(Some(from)),
+            _ => None,
+        }
+    }
+
+    async fn step(&mut self) -> Result<Option<Event>> {
+        if self.is_full {
+            self.is_over = true;
+            return Ok(Some(Event::Remaining(vec![Opaque::new(&self.progress)?])));
+        }
+        let mut pages = match self.pages.take() {
+            Some(pages) => pages,
+            None => self.begin().await?,
+        };
+        let (page, reply) = match pages.next().await {
+            Ok(Some(page)) => page,
+            Ok(None) => return self.end().await,
+            Err(fault) => return self.recover(fault).await.map(|()| None),
+        };
+        self.pages = Some(pages);
+        self.pages_read += 1;
+        let applied = reply.header("preference-applied").unwrap_or_default();
+        self.progress.is_confirmed |= applied.contains("track-changes");
+        let Page { rows, next, delta, .. } = page;
+        self.progress.delta = delta.or(self.progress.delta.take());
+        if let Some(link) = &next {
+            let service = &self.reader.provider.service;
+            let url = service.follow(&reply.url, link)?;
+            self.progress.next = service.root().make_relative(&url);
+        }
+        let rows = self.pass_over(rows)?;
+        let count = rows.num_rows() as u64;
+        if count == 0 {
+            return Ok(None);
+        }
+        (self.progress.records, self.in_part) = (self.progress.records + count, self.in_part + count);
+        self.has_unmarked |= self.reader.layout.has_unmarked(&rows);
+        if next.is_some() && self.reader.part_rows.is_some_and(|most| self.in_part >= most) {
+            self.progress.last = hash_of(&rows, rows.num_rows() - 1);
+            self.is_full = true;
+        }
+        let object = &self.reader.provider.object;
+        let rows = self.reader.layout.rows(&rows, &self.filter, self.feed);
+        Ok(Some(Event::Rows(rows.map_err(|error| error.within(object))?)))
+    }
+
+    async fn begin(&mut self) -> Result<Pages> {
+        let QueueReader { provider, layout, decoder, page_rows, part_rows, .. } = self.reader;
+        let service = &provider.service;
+        let subscribes = matches!(self.purpose, Purpose::Subscribe) && self.progress.next.is_none();
+        if self.is_tracked() {
+            self.reader.hold(subscribes).await?;
+        }
+        if subscribes {
+            let history = self.reader.subscription().history().await?.unwrap_or_default();
+            self.progress.before = history.newest().map(|link| link.token.clone());
+        }
+        let mut query = Query::new(&provider.set.name, Version::V2);
+        if self.narrows {
+            query.select = layout.select();
+            query.conditions = layout.conditions(&self.filter, self.is_tracked());
+        }
+        let mut prefer = format!("odata.maxpagesize={page_rows}");
+        match self.purpose {
+            // A page size makes SAP stage the whole source first.
+            Purpose::Look { most: Some(most) } if self.filter.is_always() => {
+                (query.top, prefer) = (Some(most), String::new());
+            }
+            Purpose::Look { .. } => {}
+            _ => prefer = format!("{TRACK},{prefer}"),
+        }
+        let url = match (&self.progress.next, self.from()) {
+            (Some(next), _) => service.follow(service.root(), next)?,
+            (None, Some(from)) => self.delta_url(from)?,
+            (None, None) => service.url(&query),
+        };
+        let headers = (!prefer.is_empty()).then_some(("prefer", prefer));
+        let pages = Pages::from_url(service, url, headers.into_iter().collect(), decoder.clone());
+        let may_stop = part_rows.is_some() || matches!(self.purpose, Purpose::Look { most: Some(_) });
+        Ok(if may_stop { pages.on_demand() } else { pages })
+    }
+
+    fn delta_url(&self, from: &Position) -> Result<Url> {
+        let provider = &self.reader.provider;
+        let link = match &from.link {
+            Some(query) if query.contains("format=") => format!("{}?{query}", provider.set.name),
+            Some(query) => format!("{}?{query}&$format=json", provider.set.name),
+            None => {
+                let token = encoded(&from.token.replace('\'', "''"));
+                format!("{}('{token}')/ChangesAfter?$format=json", provider.delta_links())
+            }
+        };
+        provider.service.follow(provider.service.root(), &link)
+    }
+
+    /// Prepares another way to the same records, or says why there is none.
+    async fn recover(&mut self, fault: Fault) -> Result<()> {
+        let is_refusal = fault.status.is_some() && fault.error.kind != ErrorKind::Unavailable;
+        if let Some(from) = self.from().filter(|_| fault.status.is_some()) {
+            match self.reader.check(from).await {
+                Err(lost) if lost.kind == ErrorKind::Source => return Err(lost),
+                _ => {}
+            }
+        }
+        let error = fault.error.clone().within(&self.reader.provider.object);
+        if !is_refusal || self.pages_read > 0 {
+            return Err(error);
+        }
+        if self.progress.next.take().is_some() {
+            if self.from().is_none() {
+                return Err(error.remedy(
+                    "SAP has dropped the read that maxRowsPerSync interrupted. Start again with --full, and let the runs follow each other sooner.",
+                ));
+            }
+            self.skip = self.progress.records;
+            return Ok(());
+        }
+        let layout = &self.reader.layout;
+        let was_narrowed = !layout.select().is_empty()
+            || !layout.conditions(&self.filter, self.is_tracked()).is_empty();
+        if self.from().is_none() && fault.is_rejection() && self.narrows && was_narrowed {
+            self.reader.memory().warnings.push(format!(
+                "the filter and dropColumns are applied here, since SAP refused them: {}",
+                error.message
+            ));
+            self.narrows = false;
+            return Ok(());
+        }
+        Err(error)
+    }
+
+    fn pass_over(&mut self, rows: RecordBatch) -> Result<RecordBatch> {
+        let passed = rows.num_rows().min(usize::try_from(self.skip).unwrap_or(usize::MAX));
+        self.skip -= passed as u64;
+        if passed > 0 && self.skip == 0 && hash_of(&rows, passed - 1) != self.progress.last {
+            return Err(unrepeatable());
+        }
+        Ok(rows.slice(passed, rows.num_rows() - passed))
+    }
+
+    async fn end(&mut self) -> Result<Option<Event>> {
+        let position = match self.from().cloned() {
+            _ if self.skip > 0 => return Err(unrepeatable()),
+            _ if !self.is_tracked() => None,
+            Some(from) => match self.end_delta(&from).await? {
+                Ending::GoOn => return Ok(None),
+                Ending::Store(position) => Some(position),
+                Ending::Stay => None,
+            },
+            None => match self.end_load().await? {
+                None => return Ok(Some(Event::Restart)),
+                position => position,
+            },
+        };
+        self.is_over = true;
+        let Some(position) = position else { return Ok(None) };
+        self.reader.memory().has_stored = true;
+        let value = Opaque::new(&position)?.0.to_string();
+        Ok(Some(Event::Seen { name: POSITION.into(), value }))
+    }
+
+    /// The position in SAP's delta link.
+    fn linked(&self) -> Option<Position> {
+        let link = self.progress.delta.as_deref()?;
+        let url = self.reader.provider.service.root().join(link).ok()?;
+        let named = url.query_pairs().find(|(name, _)| name.ends_with("deltatoken"));
+        let (token, link) = match named {
+            Some((_, token)) => {
+                let options = url.query()?.split('&').filter(|it| !it.contains("skiptoken="));
+                let is_own = url.path().ends_with(&self.reader.provider.set.name);
+                (token.into_owned(), is_own.then(|| options.collect::<Vec<_>>().join("&")))
+            }
+            None => (link.split_once('(')?.1.split_once(')')?.0.replace("%27", "'"), None),
+        };
+        let token = token.trim_matches('\'').to_owned();
+        (!token.is_empty()).then_some(Position { token, load: None, link })
+    }
+
+    /// The listed token with which the links to this extraction's pages begin.
+    fn paged_under<'h>(&self, history: &'h History) -> Option<&'h str> {
+        let next = self.progress.next.as_deref()?;
+        history.tokens().find(|token| next.contains(&format!("skiptoken={token}_")))
+    }
+
+    /// `None` starts the load again.
+    async fn end_load(&mut self) -> Result<Option<Position>> {
+        let provider = &self.reader.provider;
+        if self.progress.records == 0 && provider.object.starts_with("2LIS") {
+            self.reader.memory().warnings.push(format!(
+                "the first load of {} was empty: its setup tables may not have been filled",
+                provider.object
+            ));
+        }
+        if let Some(position) = self.linked() {
+            return Ok(Some(Position { load: Some(position.token.clone()), ..position }));
+        }
+        let history = self.reader.subscription().history().await?.unwrap_or_default();
+        let is_ours = |token: &str| self.has_restarted || self.progress.before.as_deref() != Some(token);
+        let newest = history.newest().filter(|link| link.is_load && is_ours(&link.token));
+        if let Some(token) = self.paged_under(&history).or(newest.map(|link| link.token.as_str())) {
+            return Ok(Some(Position { token: token.into(), load: Some(token.into()), link: None }));
+        }
+        // A token from before this load would bring changes that the load holds already.
+        if self.progress.before.is_some() && !self.has_restarted && self.in_part == self.progress.records {
+            self.reader.subscription().terminate().await?;
+            (self.progress, self.in_part, self.pages_read) = (Progress::default(), 0, 0);
+            self.has_restarted = true;
+            return Ok(None);
+        }
+        let said = if self.progress.is_confirmed { "confirmed" } else { "did not confirm" };
+        Err(Error::source(format!(
+            "SAP {said} that it tracks the changes of {}, and gave no delta token",
+            provider.object
+        ))
+        .remedy("Check in ODQMON that the provider supports deltas, and that no proxy drops the Prefer header. Then run with --full."))
+    }
+
+    async fn end_delta(&mut self, from: &Position) -> Result<Ending> {
+        let is_empty = self.progress.records == 0;
+        let known = self.reader.memory().later.clone();
+        let reached = match self.linked() {
+            Some(position) => {
+                // A service might answer a token that it no longer knows with a full load.
+                if self.has_unmarked {
+                    self.reader.check(from).await?;
+                }
+                position
+            }
+            None => {
+                let history = self.reader.check(from).await?.unwrap_or_default();
+                let later = history.after(&from.token);
+                let new: Vec<_> = later.iter().filter(|it| !known.contains(&it.token)).collect();
+                let token = match (self.paged_under(&history), &new[..], later.first()) {
+                    (Some(token), ..) => token,
+                    (None, [link], _) => &link.token,
+                    // A repeat, or an empty delta that left the token as it was.
+                    (None, [], next) => next.map_or(&from.token, |link| &link.token),
+                    _ => return Err(self.tokenless(ErrorKind::Unavailable)),
+                };
+                Position { token: token.to_owned(), load: None, link: None }
+            }
+        };
+        if reached.token == from.token && !is_empty {
+            return Err(self.tokenless(ErrorKind::Source));
+        }
+        let reached = Position { load: from.load.clone(), ..reached };
+        let is_repeat = known.contains(&reached.token) && reached.token != from.token;
+        let mut memory = self.reader.memory();
+        memory.later.remove(&reached.token);
+        memory.is_behind = is_repeat;
+        if !is_repeat {
+            memory.later.clear();
+        }
+        let Purpose::Follow { stored, .. } = &self.purpose else { return Ok(Ending::Stay) };
+        Ok(match stored {
+            _ if is_repeat && is_empty => {
+                self.progress = Progress { from: Some(reached), ..Progress::default() };
+                self.pages_read = 0;
+                Ending::GoOn
+            }
+            Some(stored) if *stored == reached.token => Ending::Stay,
+            // A stream opens its reader anew from time to time, so the stored token stays young.
+            Some(stored) if is_empty && memory.has_stored => {
+                self.reader.note_ahead(stored, &reached);
+                Ending::Stay
+            }
+            _ => Ending::Store(reached),
+        })
+    }
+
+    fn tokenless(&self, kind: ErrorKind) -> Error {
+        let message =
+            format!("SAP sent changes of {} without a token to go on from", self.reader.provider.object);
+        Error::new(kind, message).remedy("Nothing was stored. Run again to have them repeated.")
+    }
+}
+
+enum Ending {
+    Store(Position),
+    Stay,
+    /// The delta was an empty one of the past, so the next is read.
+    GoOn,
+}
+
+fn unrepeatable() -> Error {
+    Error::source("SAP has dropped a delta that was partly stored, and repeats it differently")
+        .remedy("Reload the dataset with --full.")
+}
+
+fn hash_of(rows: &RecordBatch, row: usize) -> u64 {
+    let cell = |cells| array_value_to_string(cells, row).unwrap_or_default();
+    xxh3_64(rows.columns().iter().map(cell).collect::<Vec<_>>().join("\0").as_bytes())
+}
