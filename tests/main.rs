@@ -7,6 +7,7 @@ mod fleet;
 mod kills;
 mod odata;
 mod serve;
+mod streams;
 mod support;
 mod tables;
 mod webhooks;

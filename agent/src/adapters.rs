@@ -2,14 +2,21 @@
 
 use std::sync::Arc;
 
-use adapter_api::config::{SourceConfig, SourceType, SyncConfig};
-use adapter_api::{Adapter, Context, Result};
+use adapter_api::config::{SapType, SourceConfig, SourceType, SyncConfig};
+use adapter_api::{Adapter, Context, ErrorKind, Module, Object, Reader, Result, Selection};
 pub use adapter_http::{Traffic, clear_refused_logon, traffic};
+use adapter_odata::odp::{KnownField, Odp};
+use adapter_sap::Sap;
+use adapter_sap::dictionary::{Field, Table};
+use async_trait::async_trait;
 
 /// Checks what can be checked without a connection or a secret.
 pub fn validate(sync: &SyncConfig, source: &SourceConfig) -> Result<()> {
     match source.kind {
-        SourceType::Sap => adapter_sap::validate(sync, &without_placeholders(source)),
+        SourceType::Sap => {
+            adapter_sap::validate(sync, &without_placeholders(source))?;
+            if Odp::serves(sync.sap_type) { Odp::validate(sync) } else { Ok(()) }
+        }
         SourceType::Odata | SourceType::SuccessFactors => adapter_odata::OData::validate(sync),
     }
 }
@@ -29,9 +36,92 @@ fn without_placeholders(source: &SourceConfig) -> SourceConfig {
 
 pub fn build(source: &SourceConfig, context: Context) -> Result<Arc<dyn Adapter>> {
     Ok(match source.kind {
-        SourceType::Sap => Arc::new(adapter_sap::Sap::new(source, context)?),
+        SourceType::Sap => Arc::new(SapSource::new(source, context)?),
         SourceType::Odata | SourceType::SuccessFactors => {
             Arc::new(adapter_odata::OData::new(source, context)?)
         }
     })
+}
+
+/// An SAP source: its queues are read over OData, and all else through function calls.
+struct SapSource {
+    sap: Sap,
+    odp: Odp,
+}
+
+impl SapSource {
+    fn new(source: &SourceConfig, context: Context) -> Result<Self> {
+        let sap = Sap::new(source, context.clone())?;
+        let odp = Odp::new(sap.connection(None)?.http().clone(), source, &context);
+        Ok(Self { sap, odp })
+    }
+
+    /// The table behind an SLT queue, if the host has it and the user may ask. A queue needs neither.
+    async fn dictionary(&self, sync: &SyncConfig) -> Result<Vec<KnownField>> {
+        let Some(name) = sync.obj.as_deref().filter(|_| sync.sap_type == Some(SapType::Slt)) else {
+            return Ok(Vec::new());
+        };
+        let table = match Table::describe(&self.sap.connection(None)?.for_sync(sync), name).await {
+            Ok(table) => table,
+            Err(error) if matches!(error.kind, ErrorKind::Logon | ErrorKind::Unavailable) => {
+                return Err(error);
+            }
+            Err(error) => {
+                tracing::debug!("{name} is read without the dictionary: {}", error.message);
+                return Ok(Vec::new());
+            }
+        };
+        let known = |(at, field): (usize, &Field)| KnownField {
+            field: field.filter_field(),
+            is_key: field.is_key,
+            is_client: table.client() == Some(at),
+        };
+        Ok(table.fields.iter().enumerate().map(known).collect())
+    }
+}
+
+#[async_trait]
+impl Adapter for SapSource {
+    async fn connect(&self) -> Result<String> {
+        match self.sap.connect().await {
+            // An SLT server may open nothing but its OData services.
+            Err(error) if self.odp.is_slt_server() && error.kind != ErrorKind::Logon => {
+                self.odp.connect().await
+            }
+            connected => connected,
+        }
+    }
+
+    async fn list(&self, pattern: &str, kind: Option<SapType>) -> Result<Vec<Object>> {
+        match kind.filter(|kind| Odp::serves(Some(*kind))) {
+            Some(kind) => self.odp.list(pattern, kind).await,
+            None => self.sap.list(pattern, kind).await,
+        }
+    }
+
+    async fn modules(&self) -> Result<Vec<Module>> {
+        self.sap.modules().await
+    }
+
+    async fn in_context(&self, name: &str) -> Result<Arc<dyn Adapter>> {
+        self.sap.in_context(name).await
+    }
+
+    async fn select(&self, sync: &SyncConfig) -> Result<Vec<Selection>> {
+        self.sap.select(sync).await
+    }
+
+    async fn open(&self, sync: &SyncConfig) -> Result<Arc<dyn Reader>> {
+        match Odp::serves(sync.sap_type) {
+            true => self.odp.open(sync, &self.dictionary(sync).await?).await,
+            false => self.sap.open(sync).await,
+        }
+    }
+
+    async fn release(&self, sync: &SyncConfig) -> Result<String> {
+        match Odp::serves(sync.sap_type) {
+            true => self.odp.release(sync).await,
+            false => self.sap.release(sync).await,
+        }
+    }
 }

@@ -6,7 +6,7 @@ use clap::{Args, Parser, Subcommand};
 
 use crate::commands::{
     audit, call, check, discover, init, login, pause, plan, preview, resume, review, sandbox,
-    schema, secret, serve, show, status, sync, verify,
+    schema, secret, serve, show, status, stream, sync, unsubscribe, verify,
 };
 
 const EPILOGUE: &str = "\
@@ -45,6 +45,7 @@ pub struct Global {
 #[derive(Subcommand)]
 pub enum Command {
     Sync(sync::Args),
+    Stream(stream::Args),
     Serve(serve::Args),
     Call(call::Args),
     Audit(audit::Args),
@@ -60,6 +61,7 @@ pub enum Command {
     Review(review::Args),
     Pause(pause::Args),
     Resume(resume::Args),
+    Unsubscribe(unsubscribe::Args),
     Secret(secret::Args),
     Sandbox(Box<sandbox::Args>),
     Schema(schema::Args),

@@ -17,6 +17,7 @@ mod review;
 mod rows;
 mod session;
 mod state;
+mod stream;
 mod sync;
 mod verify;
 
@@ -24,6 +25,7 @@ pub use dataset::{FileSize, HistoryEntry, Location, Table, check_url, is_url, op
 pub use job::{Job, Progress, Start};
 pub use look::{Explanation, Inspection, Preview, inspect, plan, preview};
 pub use review::{Action, Decision, Draft, FieldChange, Review, ReviewRequest, review};
+pub use stream::{Appended, Stream};
 pub use sync::{Outcome, sync};
 pub use verify::{Difference, DifferenceKind, Verification, verify};
 

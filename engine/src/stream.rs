@@ -31,9 +31,11 @@ pub struct Stream {
 impl Stream {
     pub async fn open(job: Job) -> Result<Self> {
         if is_on(job.config.reset_incremental_state) {
-            return Err(Error::config("with resetIncrementalState a stream would reload everything at each poll")
-                .remedy("Remove it, and run `agent sync --full` once.")
-                .key("resetIncrementalState"));
+            return Err(Error::config(
+                "with resetIncrementalState a stream would reload everything at each poll",
+            )
+            .remedy("Remove it, and run `agent sync --full` once.")
+            .key("resetIncrementalState"));
         }
         off_runtime(move || {
             let (held, source) = (Held::lock(&job)?, Source::open(&job)?);
@@ -142,7 +144,7 @@ impl Appended {
 
 fn numbers_in(file: &DataFile) -> (i64, i64) {
     match file.range(Shape::SEQUENCE) {
-        Some((Bound::Number(low), Bound::Number(high))) => (low as i64, high as i64),
+        Some((Bound::Number(low), Bound::Number(high))) => (low, high),
         _ if file.rows() == 0 => (0, 0),
         _ => (0, i64::MAX),
     }

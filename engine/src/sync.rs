@@ -43,6 +43,20 @@ pub struct Outcome {
 }
 
 impl Outcome {
+    /// This run and the next as one.
+    #[must_use]
+    pub fn and_then(self, next: Self) -> Self {
+        Self {
+            replaced: self.replaced,
+            resumed: self.resumed,
+            read: self.read + next.read,
+            rows: self.rows + next.rows,
+            deleted: self.deleted + next.deleted,
+            warnings: [self.warnings, next.warnings].concat(),
+            ..next
+        }
+    }
+
     pub fn awaits_review(&self) -> bool {
         self.held_deletes + self.drafts > 0
     }
@@ -52,25 +66,17 @@ pub async fn sync(job: Job, start: Start) -> Result<Outcome> {
     off_runtime(move || {
         let mut held = Held::lock(&job)?;
         let source = Source::open(&job)?;
-        let first = run(&job, &mut held, &source, &start)?;
-        // A resumed run is as old as its first attempt. A delta brings it up to now.
-        let catches_up = first.resumed
-            && is_incremental(source.description())
+        let mut outcome = run(&job, &mut held, &source, &start)?;
+        let may_go_on = is_incremental(source.description())
             && job.config.max_rows_per_sync.is_none()
             && !is_on(job.config.reset_incremental_state);
-        if !catches_up {
-            return Ok(first);
+        // A resumed run is as old as its first attempt, and so is a delta that a queue repeats.
+        let mut is_old = outcome.resumed || source.reader.is_behind();
+        while may_go_on && is_old {
+            outcome = outcome.and_then(run(&job, &mut held, &source, &Start::default())?);
+            is_old = source.reader.is_behind();
         }
-        let second = run(&job, &mut held, &source, &Start::default())?;
-        Ok(Outcome {
-            replaced: first.replaced,
-            resumed: true,
-            read: first.read + second.read,
-            rows: first.rows + second.rows,
-            deleted: first.deleted + second.deleted,
-            warnings: [first.warnings, second.warnings].concat(),
-            ..second
-        })
+        Ok(outcome)
     })
     .await
 }

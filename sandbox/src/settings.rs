@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use clap::{ArgAction, Args, Command, FromArgMatches, ValueEnum};
 
+use crate::sap::gateway::settings::QueueSettings;
 use crate::successfactors::TenantSettings;
 use crate::{Error, Result};
 
@@ -98,6 +99,8 @@ pub struct Settings {
     /// Functions that the system does not have
     #[arg(long, value_delimiter = ',')]
     pub missing_functions: Vec<String>,
+    #[command(flatten)]
+    pub queues: QueueSettings,
     #[command(flatten)]
     pub tenant: TenantSettings,
 }

@@ -101,8 +101,7 @@ impl Pages {
         let link = self.prefetch.then(|| peek_next(&reply.body)).flatten();
         let link = link.filter(|link| !is_delta_link(link));
         let guess = link.and_then(|link| self.service.follow(&reply.url, &link).ok());
-        let guess =
-            guess.filter(|url| !self.visited.contains(&xxh3_64(url.as_str().as_bytes())));
+        let guess = guess.filter(|url| !self.visited.contains(&xxh3_64(url.as_str().as_bytes())));
         let ahead = guess.map(|url| (self.service.start(url.clone(), &self.headers), url));
         let mut page = self
             .decoder

@@ -9,6 +9,7 @@ pub mod login;
 pub mod pause;
 pub mod plan;
 pub mod preview;
+mod queue;
 pub mod resume;
 pub mod review;
 pub mod sandbox;
@@ -17,8 +18,10 @@ pub mod secret;
 pub mod serve;
 pub mod show;
 pub mod status;
+pub mod stream;
 pub mod sync;
 mod target;
+pub mod unsubscribe;
 pub mod verify;
 
 use std::path::PathBuf;
@@ -37,6 +40,10 @@ pub fn run(command: Command, global: &Global) -> Result<u8> {
     let stop = &CancellationToken::new();
     match command {
         Command::Sync(args) => drive(stop, sync::run(args, global, stop)),
+        Command::Stream(args) => drive(stop, stream::run(args, global, stop)),
+        Command::Unsubscribe(args) => {
+            drive(stop, until_cancelled(stop, unsubscribe::run(args, global)))
+        }
         Command::Serve(args) => drive(stop, serve::run(args, global, stop)),
         Command::Call(args) => drive(stop, call::run(args, global, stop)),
         Command::Audit(args) => drive(stop, until_cancelled(stop, audit::run(args, global))),

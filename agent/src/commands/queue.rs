@@ -69,7 +69,8 @@ impl QueueArgs {
             ("source", self.source.as_deref()),
             ("service", self.service.as_deref()),
         ];
-        let line = |(key, value): &(&str, Option<&str>)| Some(format!("{key}: {}\n", quote((*value)?)));
+        let line =
+            |(key, value): &(&str, Option<&str>)| Some(format!("{key}: {}\n", quote((*value)?)));
         let yaml: String = own.iter().chain(keys).filter_map(line).collect();
         let sync = project.define_sync(name, Node::parse(&yaml, "the command line")?)?;
         let sync = reconcile(&project, sync)?;

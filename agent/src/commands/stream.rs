@@ -112,7 +112,10 @@ async fn follow(
         let (name, lag) = (&sync.name, lag.unwrap_or_default());
         terminal::warning(format_args!("{name}: {}; trying again in {wait:?}{lag}", error.message));
         if cancel.run_until_cancelled(sleep(wait)).await.is_none() {
-            let stopped = |report| Report { ending: Ending::Failed(adapter_api::Error::cancelled()), ..report };
+            let stopped = |report| Report {
+                ending: Ending::Failed(adapter_api::Error::cancelled()),
+                ..report
+            };
             return reports.into_iter().map(stopped).collect();
         }
     }
@@ -124,13 +127,22 @@ async fn keep_changing(runner: &Runner, sync: &SyncDef) {
     let system = url.as_ref().and_then(|url| url.host_str()).map(str::to_owned);
     let table = sync.config.obj.clone().filter(|_| sync.config.sap_type == Some(SapType::Slt));
     let Some(table) = table.filter(|_| system.is_some()) else { return };
-    terminal::note(format_args!("note: the sandbox now changes {table} now and then; --no-demo stops that"));
+    terminal::note(format_args!(
+        "note: the sandbox now changes {table} now and then; --no-demo stops that"
+    ));
     for round in 1_u32.. {
         sleep(Duration::from_millis(700)).await;
         let (inserts, updates, deletes) = (round % 2, 1 + round % 3, u32::from(round % 5 == 0));
-        let changes = sandbox::Changes { inserts, updates, deletes, system: system.clone(), ..Default::default() };
+        let changes = sandbox::Changes {
+            inserts,
+            updates,
+            deletes,
+            system: system.clone(),
+            ..Default::default()
+        };
         let (folder, table) = (runner.project.state_dir().join("sandbox"), table.clone());
-        let change = move || sandbox::change(&folder, &table, changes).map_err(crate::run::sandbox_error);
+        let change =
+            move || sandbox::change(&folder, &table, changes).map_err(crate::run::sandbox_error);
         if let Err(error) = blocking(change).await {
             return terminal::warning(format_args!("the sandbox makes no more changes: {error}"));
         }
@@ -140,6 +152,7 @@ async fn keep_changing(runner: &Runner, sync: &SyncDef) {
 struct Printer {
     json: bool,
     quiet: bool,
+    began: Instant,
     watch: Watch,
     tallies: Mutex<HashMap<String, Tally>>,
     /// Fires after the first poll.
@@ -158,7 +171,14 @@ struct Tally {
 impl Printer {
     fn new(global: &Global) -> Self {
         let (json, quiet) = (global.json, global.quiet);
-        Self { json, quiet, watch: Watch::new(quiet), tallies: Mutex::default(), loaded: CancellationToken::new() }
+        Self {
+            json,
+            quiet,
+            began: Instant::now(),
+            watch: Watch::new(quiet),
+            tallies: Mutex::default(),
+            loaded: CancellationToken::new(),
+        }
     }
 
     /// Prints how a dataset's stream has ended, and returns the exit code. A signal is its normal end.
@@ -181,7 +201,10 @@ impl Printer {
                 (line["status"], line["error"]) = ("stopped".into(), json!(null));
                 let folder = report.dataset.as_deref().map(terminal::path).unwrap_or_default();
                 if !self.json {
-                    terminal::result(format_args!("{name}: stopped; {} written to {folder}", count(rows, "row")));
+                    terminal::result(format_args!(
+                        "{name}: stopped; {} written to {folder}",
+                        count(rows, "row")
+                    ));
                 }
                 0
             }

@@ -131,6 +131,11 @@ impl Snapshot {
         self.files.contains_key(path)
     }
 
+    /// The table's identity, which outlives every commit.
+    pub fn id(&self) -> &str {
+        &self.metadata.id
+    }
+
     pub fn rows(&self) -> u64 {
         self.files().map(DataFile::rows).sum()
     }

@@ -6,6 +6,7 @@ mod clock;
 mod decimal;
 pub mod dictionary;
 mod functions;
+pub mod gateway;
 mod logon;
 pub mod model;
 mod oauth;
@@ -31,8 +32,11 @@ use store::{Database, Store};
 /// A service gets the requests whose path starts with its own, after logon, and the rest of that path.
 type Service = fn(&Session, &Request, &str) -> Reply;
 
-const SERVICES: &[(&str, Service)] =
-    &[("/sap/palantir", addon::serve), ("/sap/bc/soap/rfc", soap::serve)];
+const SERVICES: &[(&str, Service)] = &[
+    ("/sap/palantir", addon::serve),
+    ("/sap/bc/soap/rfc", soap::serve),
+    ("/sap/opu/odata", gateway::serve),
+];
 
 pub struct System {
     /// The three-character system ID.

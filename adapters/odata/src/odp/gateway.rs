@@ -74,10 +74,15 @@ impl Gateway {
                 || last(&listed.path).eq_ignore_ascii_case(&last(name.trim().trim_end_matches('/')))
         });
         let Some(listed) = listed else {
-            return Err(Error::config(format!("SAP has no active service {name}: {}", refusal.message))
-                .remedy(format!("Have the service {name} activated in /IWFND/MAINT_SERVICE, or correct its name."))
-                .key("service")
-                .needs(Need::Service));
+            return Err(Error::config(format!(
+                "SAP has no active service {name}: {}",
+                refusal.message
+            ))
+            .remedy(format!(
+                "Have the service {name} activated in /IWFND/MAINT_SERVICE, or correct its name."
+            ))
+            .key("service")
+            .needs(Need::Service));
         };
         let service = self.service(&listed.path)?;
         let metadata = service.metadata(false).await.map_err(|error| error.within(name))?;

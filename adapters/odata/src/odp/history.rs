@@ -70,9 +70,9 @@ impl History {
     fn of(records: &[Value]) -> Self {
         let link = |record: &Value| {
             let created = record["CreatedAt"].as_str().unwrap_or_default();
-            let millis = created.strip_prefix("/Date(").and_then(|rest| {
-                rest.split(|c: char| !c.is_ascii_digit()).next()?.parse().ok()
-            });
+            let millis = created
+                .strip_prefix("/Date(")
+                .and_then(|rest| rest.split(|c: char| !c.is_ascii_digit()).next()?.parse().ok());
             Some(Link {
                 created: millis.unwrap_or_default(),
                 token: record["DeltaToken"].as_str()?.trim_matches('\'').to_owned(),

@@ -102,7 +102,10 @@ impl Layout {
         let key: Vec<usize> = key.iter().map(place).collect::<Option<_>>().unwrap_or_default();
         let mode = fields.iter().position(|field| is_mode(&field.property));
         if is_tracked && mode.is_none() {
-            let message = format!("{} has no change mode, so a delete would look like a row", provider.set.name);
+            let message = format!(
+                "{} has no change mode, so a delete would look like a row",
+                provider.set.name
+            );
             return Err(Error::source(message)
                 .remedy("Have the service generated anew, or use `transactionType: SNAPSHOT`."));
         }
@@ -199,8 +202,8 @@ fn transaction(
     if provider.has_deltas {
         return Ok(sync.transaction_type.unwrap_or(TransactionType::Append));
     }
-    let expects_deltas = sync.is_incremental()
-        || (provider.kind == SapType::Slt && sync.transaction_type.is_none());
+    let expects_deltas =
+        sync.is_incremental() || (provider.kind == SapType::Slt && sync.transaction_type.is_none());
     if expects_deltas {
         let Provider { object, service_name, .. } = provider;
         return Err(Error::config(format!("{service_name} offers no deltas of {object}"))
@@ -248,7 +251,8 @@ fn key(
     }
     let entity = &provider.set.entity;
     let property = |known: &KnownField| {
-        let alike = || entity.properties.iter().find(|it| bare(&it.name) == bare(&known.field.name));
+        let alike =
+            || entity.properties.iter().find(|it| bare(&it.name) == bare(&known.field.name));
         entity.property(&known.field.name).or_else(alike).map(|property| property.name.clone())
     };
     let parts = dictionary.iter().filter(|known| known.is_key);

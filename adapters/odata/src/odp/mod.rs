@@ -13,7 +13,9 @@ mod records;
 
 use std::sync::Arc;
 
-use adapter_api::config::{SapType, SourceConfig, SyncConfig, TransactionType, is_on};
+use adapter_api::config::{
+    ConnectionKind, SapType, SourceConfig, SyncConfig, TransactionType, is_on,
+};
 use adapter_api::filter::{self, Filter};
 use adapter_api::{Context, Error, ErrorKind, Object, Reader, Result};
 use adapter_http::Client;
@@ -48,6 +50,19 @@ impl Odp {
         matches!(kind, Some(SapType::Slt | SapType::Extractor))
     }
 
+    pub fn is_slt_server(&self) -> bool {
+        self.source.connection_type.as_ref().is_some_and(|it| it.kind == ConnectionKind::Slt)
+    }
+
+    /// Logs on to Gateway, whose catalog the user need not be allowed to read.
+    pub async fn connect(&self) -> Result<String> {
+        match self.gateway.catalog(false).await {
+            Ok(services) => Ok(format!("SAP Gateway with {} services", services.len())),
+            Err(error) if error.kind == ErrorKind::Forbidden => Ok("SAP Gateway".into()),
+            Err(error) => Err(error),
+        }
+    }
+
     /// What can be checked without a connection.
     pub fn validate(sync: &SyncConfig) -> Result<()> {
         let mut named = sync.incremental_field.iter().flat_map(|names| &names.0);
@@ -72,9 +87,8 @@ impl Odp {
         let mut objects = Vec::new();
         for service in self.gateway.catalog(true).await? {
             let names = service.sets.iter().filter_map(|set| provider::name_in(set));
-            let names = names.filter(|name| {
-                provider::may_be(kind, name) && crate::catalog::fits(pattern, name)
-            });
+            let names = names
+                .filter(|name| provider::may_be(kind, name) && crate::catalog::fits(pattern, name));
             objects.extend(names.map(|name| Object {
                 name: name.to_owned(),
                 table: name.to_lowercase(),

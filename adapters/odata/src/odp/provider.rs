@@ -92,9 +92,12 @@ impl Search<'_> {
             [set] => set.clone(),
             _ => {
                 let names: Vec<_> = sets.iter().map(|set| set.name.as_str()).collect();
-                return Err(Error::config(format!("{service_name} has several sets for {}", self.object))
-                    .remedy(format!("Name one as obj: {}.", names.join(", ")))
-                    .key("obj"));
+                return Err(Error::config(format!(
+                    "{service_name} has several sets for {}",
+                    self.object
+                ))
+                .remedy(format!("Name one as obj: {}.", names.join(", ")))
+                .key("obj"));
             }
         };
         Ok(Some(Provider {
@@ -113,7 +116,10 @@ impl Search<'_> {
             let sets = metadata.sets.iter().map(|set| set.name.as_str());
             let sets: Vec<_> = sets.filter(|set| !set.starts_with(DELTA_LINKS)).take(20).collect();
             Error::config(format!("the service {name} has no set for {}", self.object))
-                .remedy(format!("Name another service, or one of its sets as obj: {}.", sets.join(", ")))
+                .remedy(format!(
+                    "Name another service, or one of its sets as obj: {}.",
+                    sets.join(", ")
+                ))
                 .key("service")
         })
     }
@@ -132,12 +138,14 @@ impl Search<'_> {
                 _ => cache.remove(&key),
             }
         }
-        let unlisted = |error: Error| match is_lasting(&error) {
+        let unlisted = |error: Error| {
+            match is_lasting(&error) {
             true => error.needs(Need::Service).remedy(format!(
                 "Name the ODP service of {} as `service`, or have /IWFND/CATALOGSERVICE activated and allowed for the user.",
                 self.object
             )),
             false => error,
+        }
         };
         let mut likely = self.gateway.catalog(false).await.map_err(unlisted)?;
         let wanted = bare(&self.object);

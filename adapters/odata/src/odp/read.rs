@@ -3,7 +3,7 @@
 use adapter_api::filter::Predicate;
 use adapter_api::{Error, ErrorKind, Event, Events, Feed, Opaque, Part, Plan, Result};
 use adapter_http::Url;
-use arrow_array::RecordBatch;
+use arrow_array::{ArrayRef, RecordBatch};
 use arrow_cast::display::array_value_to_string;
 use futures::stream::{self, StreamExt, TryStreamExt};
 use serde::{Deserialize, Serialize};
@@ -125,7 +125,8 @@ impl Read<'_> {
         if count == 0 {
             return Ok(None);
         }
-        (self.progress.records, self.in_part) = (self.progress.records + count, self.in_part + count);
+        (self.progress.records, self.in_part) =
+            (self.progress.records + count, self.in_part + count);
         self.has_unmarked |= self.reader.layout.has_unmarked(&rows);
         if next.is_some() && self.reader.part_rows.is_some_and(|most| self.in_part >= most) {
             self.progress.last = hash_of(&rows, rows.num_rows() - 1);
@@ -168,7 +169,8 @@ impl Read<'_> {
         };
         let headers = (!prefer.is_empty()).then_some(("prefer", prefer));
         let pages = Pages::from_url(service, url, headers.into_iter().collect(), decoder.clone());
-        let may_stop = part_rows.is_some() || matches!(self.purpose, Purpose::Look { most: Some(_) });
+        let may_stop =
+            part_rows.is_some() || matches!(self.purpose, Purpose::Look { most: Some(_) });
         Ok(if may_stop { pages.on_demand() } else { pages })
     }
 
@@ -287,13 +289,21 @@ impl Read<'_> {
             return Ok(Some(Position { load: Some(position.token.clone()), ..position }));
         }
         let history = self.reader.subscription().history().await?.unwrap_or_default();
-        let is_ours = |token: &str| self.has_restarted || self.progress.before.as_deref() != Some(token);
+        let is_ours =
+            |token: &str| self.has_restarted || self.progress.before.as_deref() != Some(token);
         let newest = history.newest().filter(|link| link.is_load && is_ours(&link.token));
         if let Some(token) = self.paged_under(&history).or(newest.map(|link| link.token.as_str())) {
-            return Ok(Some(Position { token: token.into(), load: Some(token.into()), link: None }));
+            return Ok(Some(Position {
+                token: token.into(),
+                load: Some(token.into()),
+                link: None,
+            }));
         }
         // A token from before this load would bring changes that the load holds already.
-        if self.progress.before.is_some() && !self.has_restarted && self.in_part == self.progress.records {
+        if self.progress.before.is_some()
+            && !self.has_restarted
+            && self.in_part == self.progress.records
+        {
             self.reader.subscription().terminate().await?;
             (self.progress, self.in_part, self.pages_read) = (Progress::default(), 0, 0);
             self.has_restarted = true;
@@ -361,8 +371,10 @@ impl Read<'_> {
     }
 
     fn tokenless(&self, kind: ErrorKind) -> Error {
-        let message =
-            format!("SAP sent changes of {} without a token to go on from", self.reader.provider.object);
+        let message = format!(
+            "SAP sent changes of {} without a token to go on from",
+            self.reader.provider.object
+        );
         Error::new(kind, message).remedy("Nothing was stored. Run again to have them repeated.")
     }
 }
@@ -380,6 +392,6 @@ fn unrepeatable() -> Error {
 }
 
 fn hash_of(rows: &RecordBatch, row: usize) -> u64 {
-    let cell = |cells| array_value_to_string(cells, row).unwrap_or_default();
+    let cell = |cells: &ArrayRef| array_value_to_string(cells, row).unwrap_or_default();
     xxh3_64(rows.columns().iter().map(cell).collect::<Vec<_>>().join("\0").as_bytes())
 }

@@ -73,10 +73,15 @@ pub struct Position {
 #[serde(rename_all = "camelCase")]
 pub enum Purpose {
     /// A read that leaves no trace.
-    Look { most: Option<u64> },
+    Look {
+        most: Option<u64>,
+    },
     Subscribe,
     /// `from` is `stored`, or a later position with nothing in between.
-    Follow { stored: Option<String>, from: Position },
+    Follow {
+        stored: Option<String>,
+        from: Position,
+    },
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -164,7 +169,10 @@ impl QueueReader {
         let Provider { object, service_name, .. } = &self.provider;
         match self.claim.owner()? {
             Some(owner) if owner == self.claim.sync => Ok(()),
-            Some(owner) => Err(self.claim.shared_with(&owner)),
+            Some(owner) if self.subscription().exists().await? != Some(false) => {
+                Err(self.claim.shared_with(&owner))
+            }
+            Some(_) => Ok(()),
             None if self.claim.takes_over => Ok(()),
             None if self.subscription().exists().await? != Some(true) => Ok(()),
             None => Err(Error::config(format!(
@@ -244,8 +252,13 @@ impl QueueReader {
         let history = self.subscription().history().await?.unwrap_or_default();
         if !history.has(&token) {
             let newest = history.newest().map_or("none", |link| &link.token);
-            return Err(Error::config(format!("--since takes a delta token here, and SAP does not list `{token}`"))
-                .remedy(format!("{} lists them; the newest is {newest}.", self.provider.delta_links())));
+            return Err(Error::config(format!(
+                "--since takes a delta token here, and SAP does not list `{token}`"
+            ))
+            .remedy(format!(
+                "{} lists them; the newest is {newest}.",
+                self.provider.delta_links()
+            )));
         }
         let load = history.load_before(&token).map(str::to_owned);
         let from = Position { token, load, link: None };
@@ -301,10 +314,14 @@ impl Reader for QueueReader {
             }
         };
         let feed = match (&purpose, self.layout.transaction) {
-            (Purpose::Follow { .. }, _) | (Purpose::Subscribe, TransactionType::Append) => Feed::Log,
+            (Purpose::Follow { .. }, _) | (Purpose::Subscribe, TransactionType::Append) => {
+                Feed::Log
+            }
             // SLT's first load may hold the changes that were made while it ran. Another key has to
             // prove unique, which the engine checks in a full feed.
-            (Purpose::Subscribe, TransactionType::Merge) if self.description.key_is_unique => Feed::Log,
+            (Purpose::Subscribe, TransactionType::Merge) if self.description.key_is_unique => {
+                Feed::Log
+            }
             _ => Feed::Full,
         };
         let now = match self.layout.filter.is_rolling() {

@@ -51,7 +51,9 @@ impl Layout {
     }
 
     fn changes(&self, page: &RecordBatch) -> Result<Vec<Change>> {
-        let Some(modes) = self.modes(page) else { return Ok(vec![Change::Insert; page.num_rows()]) };
+        let Some(modes) = self.modes(page) else {
+            return Ok(vec![Change::Insert; page.num_rows()]);
+        };
         let counters = self.counter.map(|at| arrow_cast::cast(page.column(at), &DataType::Float64));
         let counters = counters.transpose()?;
         let counters = counters.as_ref().map(|counters| counters.as_primitive::<Float64Type>());

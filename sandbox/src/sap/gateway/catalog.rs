@@ -23,7 +23,9 @@ pub fn answer(session: &Session, request: &Request, resource: &str) -> Outcome<R
     wants_json(request)?;
     session.counters.called("ServiceCollection");
     let generated = Provider::all(session)?.into_iter().map(|it| (it.service.clone(), it.sets()));
-    let owned = |(name, sets): &(&str, &[&str])| (name.to_string(), sets.iter().map(|set| set.to_string()).collect());
+    let owned = |(name, sets): &(&str, &[&str])| {
+        (name.to_string(), sets.iter().map(|set| set.to_string()).collect())
+    };
     let entry = |(name, sets): (String, Vec<String>)| {
         let id = format!("{name}_0001");
         let set = |set: &String| json!({"ID": set, "SrvIdentifier": id, "Description": set});

@@ -42,13 +42,15 @@ impl Page<'_> {
         let names: Vec<_> = entity.properties.iter().map(|it| it.name.as_str()).collect();
         let controls = self.provider.has_deltas().then_some(["ODQ_CHANGEMODE", "ODQ_ENTITYCNTR"]);
         let asked: Vec<_> = self.projection.split(',').filter(|name| !name.is_empty()).collect();
-        let exists = |name: &&&str| names.iter().chain(controls.iter().flatten()).any(|it| it == *name);
+        let exists =
+            |name: &&&str| names.iter().chain(controls.iter().flatten()).any(|it| it == *name);
         if let Some(name) = asked.iter().find(|name| !exists(name)) {
             return Err(Failure::no_segment(name));
         }
         let is_asked = |name: &str| asked.is_empty() || asked.contains(&name);
         let shown: Vec<_> = (0..fields.len()).filter(|at| is_asked(names[*at])).collect();
-        let key: Vec<_> = (0..fields.len()).filter(|at| self.provider.is_key(&fields[*at])).collect();
+        let key: Vec<_> =
+            (0..fields.len()).filter(|at| self.provider.is_key(&fields[*at])).collect();
 
         let mut statement = session.database.prepare(&self.sql)?;
         let mut rows = statement.query([])?;
@@ -69,7 +71,12 @@ impl Page<'_> {
             uri.clear();
             for (part, at) in key.iter().enumerate() {
                 let (joint, text) = (if part == 0 { '(' } else { ',' }, cell(*at));
-                _ = write!(uri, "{joint}{}='{}'", names[*at], utf8_percent_encode(&text, NON_ALPHANUMERIC));
+                _ = write!(
+                    uri,
+                    "{joint}{}='{}'",
+                    names[*at],
+                    utf8_percent_encode(&text, NON_ALPHANUMERIC)
+                );
             }
             let (out, root) = (&mut written.entries, self.root);
             out.push_str(if count == 0 { "" } else { "," });
@@ -82,7 +89,8 @@ impl Page<'_> {
                 value(out, &fields[*at], &cell(*at));
             }
             let marks = [row.get::<_, String>(1)?, row.get::<_, i64>(2)?.to_string()];
-            for (name, mark) in controls.iter().flatten().zip(marks).filter(|(it, _)| is_asked(it)) {
+            for (name, mark) in controls.iter().flatten().zip(marks).filter(|(it, _)| is_asked(it))
+            {
                 _ = write!(out, r#","{name}":"{mark}""#);
             }
             out.push('}');
@@ -107,7 +115,10 @@ fn selection<'a>(text: &str, schema: &'a Schema, entity: &'a EntitySet) -> Outco
     let filter = Filter::parse(text, schema, entity).map_err(|_| Failure::bad_filter())?;
     let is_option = filter.tests.iter().all(|test| {
         entity.properties[test.operand.property].filterable
-            && matches!(test.operator, Operator::Is(_) | Operator::IsNot(Ordering::Less | Ordering::Greater))
+            && matches!(
+                test.operator,
+                Operator::Is(_) | Operator::IsNot(Ordering::Less | Ordering::Greater)
+            )
             && matches!(&test.values[..], [value] if *value != Value::Null)
     });
     if is_option { Ok(filter) } else { Err(Failure::bad_filter()) }

@@ -27,8 +27,11 @@ pub fn document(provider: &Provider) -> String {
         types = format!(
             r#"<EntityType Name="{links}"><Key><PropertyRef Name="DeltaToken"/></Key><Property Name="DeltaToken" Type="Edm.String" Nullable="false"/><Property Name="CreatedAt" Type="Edm.DateTime" Precision="0"/><Property Name="IsInitialLoad" Type="Edm.Boolean"/><NavigationProperty Name="ChangesAfter" Relationship="{service}.{links}To{set}" FromRole="From" ToRole="To"/></EntityType><Association Name="{links}To{set}"><End Type="{service}.{links}" Multiplicity="1" Role="From"/><End Type="{service}.{set}" Multiplicity="*" Role="To"/></Association>"#
         );
-        members = format!(r#"<EntitySet Name="{links}" EntityType="{service}.{links}" {READ_ONLY}/>"#);
-        for (verb, flag) in [("SubscribedTo", "SubscribedFlag"), ("TerminateDeltasFor", "ResultFlag")] {
+        members =
+            format!(r#"<EntitySet Name="{links}" EntityType="{service}.{links}" {READ_ONLY}/>"#);
+        for (verb, flag) in
+            [("SubscribedTo", "SubscribedFlag"), ("TerminateDeltasFor", "ResultFlag")]
+        {
             _ = write!(
                 types,
                 r#"<ComplexType Name="{verb}Result"><Property Name="{flag}" Type="Edm.Boolean"/></ComplexType>"#

@@ -25,11 +25,13 @@ struct Failure {
 }
 
 pub fn serve(session: &Session, request: &Request, path: &str) -> Reply {
-    route(session, request, &percent_decode_str(path).decode_utf8_lossy()).unwrap_or_else(|failure| {
-        let Failure { status, code, text } = failure;
-        let message = json!({"lang": "en", "value": text});
-        Reply::json(status, &json!({"error": {"code": code, "message": message}}))
-    })
+    route(session, request, &percent_decode_str(path).decode_utf8_lossy()).unwrap_or_else(
+        |failure| {
+            let Failure { status, code, text } = failure;
+            let message = json!({"lang": "en", "value": text});
+            Reply::json(status, &json!({"error": {"code": code, "message": message}}))
+        },
+    )
 }
 
 fn route(session: &Session, request: &Request, path: &str) -> Outcome<Reply> {
@@ -57,7 +59,8 @@ fn route(session: &Session, request: &Request, path: &str) -> Outcome<Reply> {
 
 /// Gateway's default is Atom, which the sandbox does not write.
 fn wants_json(request: &Request) -> Outcome<()> {
-    let is_accepted = request.header("accept").is_some_and(|types| types.contains("application/json"));
+    let is_accepted =
+        request.header("accept").is_some_and(|types| types.contains("application/json"));
     if is_accepted || request.parameter("$format") == Some("json") {
         return Ok(());
     }

@@ -94,7 +94,8 @@ impl Service<'_> {
             let reply = Reply::new(StatusCode::ACCEPTED, "application/json", "");
             return Ok(reply.with_header("retry-after", "0".into()));
         }
-        let size = self.preferences().find_map(|it| it.strip_prefix("odata.maxpagesize=")?.parse().ok());
+        let size =
+            self.preferences().find_map(|it| it.strip_prefix("odata.maxpagesize=")?.parse().ok());
         let size = size.filter(|size| *size > 0);
         if let Some(link) = self.request.parameter("$skiptoken") {
             return self.later_page(link);
@@ -115,11 +116,12 @@ impl Service<'_> {
         };
         let token = token.strip_prefix('\'').and_then(|token| token.strip_suffix('\''));
         self.session.counters.called("Delta");
-        let delta = self.with_queue(|queue| match queue.by_token(token.unwrap_or_default())? {
-            Some(from) if !from.is_cancelled => Ok(queue.following(&from)?),
-            _ if self.has(Quirk::LenientTokens) => Ok(queue.subscribe("", "")?),
-            _ => Err(Failure::odp(8, "The delta token is not valid")),
-        })?;
+        let delta =
+            self.with_queue(|queue| match queue.by_token(token.unwrap_or_default())? {
+                Some(from) if !from.is_cancelled => Ok(queue.following(&from)?),
+                _ if self.has(Quirk::LenientTokens) => Ok(queue.subscribe("", "")?),
+                _ => Err(Failure::odp(8, "The delta token is not valid")),
+            })?;
         self.page(Some(&delta), delta.after, size)
     }
 
@@ -127,7 +129,8 @@ impl Service<'_> {
         let unknown = || Failure::odp(9, "The package is not available");
         let parts: Vec<&str> = link.split('_').collect();
         let [stamp, number, after, size, _] = parts[..] else { return Err(unknown()) };
-        let (Ok(after), Ok(size), false) = (after.parse(), size.parse(), self.has(Quirk::LostPages))
+        let (Ok(after), Ok(size), false) =
+            (after.parse(), size.parse(), self.has(Quirk::LostPages))
         else {
             return Err(unknown());
         };
@@ -136,7 +139,11 @@ impl Service<'_> {
             return self.page(None, after, Some(size));
         }
         let extraction = self.with_queue(|queue| Ok(queue.by_token(&token)?))?;
-        self.page(Some(&extraction.filter(|it| !it.is_cancelled).ok_or_else(unknown)?), after, Some(size))
+        self.page(
+            Some(&extraction.filter(|it| !it.is_cancelled).ok_or_else(unknown)?),
+            after,
+            Some(size),
+        )
     }
 
     fn page(&self, tracked: Option<&Extraction>, after: i64, size: Option<u32>) -> Outcome<Reply> {
@@ -173,7 +180,9 @@ impl Service<'_> {
         let token = tracked.map_or(UNTRACKED, |extraction| &extraction.token);
         let ending = if goes_on {
             let (last, size) = (written.last, written.scanned);
-            format!(r#","__next":"{link}$format=json&$skiptoken={token}_{last:010}_{size:010}_0000000001""#)
+            format!(
+                r#","__next":"{link}$format=json&$skiptoken={token}_{last:010}_{size:010}_0000000001""#
+            )
         } else if tracked.is_none() || self.has(Quirk::NoDeltaLink) {
             String::new()
         } else {
@@ -183,7 +192,9 @@ impl Service<'_> {
         let body = format!(r#"{{"d":{{"results":[{}]{ending}}}}}"#, written.entries);
         let reply = Reply::new(StatusCode::OK, "application/json; charset=utf-8", body);
         Ok(match tracked {
-            Some(_) if !goes_on => reply.with_header("preference-applied", "odata.track-changes".into()),
+            Some(_) if !goes_on => {
+                reply.with_header("preference-applied", "odata.track-changes".into())
+            }
             _ => reply,
         })
     }

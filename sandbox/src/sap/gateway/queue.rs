@@ -24,7 +24,7 @@ pub struct Queue<'a> {
     session: &'a Session<'a>,
     provider: &'a Provider,
     /// That of the table which holds its records.
-    pub name: String,
+    name: String,
 }
 
 /// One extraction: the records numbered above `after`, up to `last`.
@@ -62,8 +62,7 @@ impl Extraction {
 impl<'a> Queue<'a> {
     /// Begins a transaction, and drops what has expired.
     pub fn open(session: &'a Session, provider: &'a Provider) -> Result<Self> {
-        let name = format!("_queue/{}/{}", provider.service, session.client);
-        let queue = Self { session, provider, name };
+        let queue = Self { session, provider, name: Self::name_for(session, provider) };
         session.database.begin()?;
         session.database.execute_batch(REQUESTS)?;
         let trigger = "SELECT name FROM sqlite_schema WHERE name = ?";
@@ -75,17 +74,27 @@ impl<'a> Queue<'a> {
         Ok(queue)
     }
 
+    pub fn name_for(session: &Session, provider: &Provider) -> String {
+        format!("_queue/{}/{}", provider.service, session.client)
+    }
+
     fn now(&self) -> i64 {
         self.session.now().0.timestamp_millis()
     }
 
     fn expire(&self) -> Result<()> {
         let ago = |age: Duration| self.now().saturating_sub(age.as_millis() as i64);
-        let (database, retention) = (self.session.database, self.session.settings.queues.queue_retention);
+        let (database, retention) =
+            (self.session.database, self.session.settings.queues.queue_retention);
         let newest = self.newest()?.map_or(i64::MAX, |newest| newest.id);
         while let Some(oldest) = self.find("ORDER BY id", [&self.name])? {
             let has_expired = match oldest.is_cancelled {
-                true => self.find("AND id = ?2 AND cancelled < ?3", params![self.name, oldest.id, ago(LINGER.min(retention))])?.is_some(),
+                true => self
+                    .find(
+                        "AND id = ?2 AND cancelled < ?3",
+                        params![self.name, oldest.id, ago(LINGER.min(retention))],
+                    )?
+                    .is_some(),
                 false => oldest.created < ago(retention) && oldest.id < newest,
             };
             if !has_expired {
@@ -93,7 +102,10 @@ impl<'a> Queue<'a> {
             }
             database.execute("DELETE FROM _requests WHERE id = ?", [oldest.id])?;
             if !oldest.is_cancelled {
-                database.execute(&format!("DELETE FROM \"{}\" WHERE _number <= ?", self.name), [oldest.last])?;
+                database.execute(
+                    &format!("DELETE FROM \"{}\" WHERE _number <= ?", self.name),
+                    [oldest.last],
+                )?;
             }
         }
         Ok(())
@@ -111,7 +123,8 @@ impl<'a> Queue<'a> {
     }
 
     pub fn by_token(&self, token: &str) -> Result<Option<Extraction>> {
-        let sql = "SELECT * FROM _requests INDEXED BY _requests_by_token WHERE token = ? AND queue = ?";
+        let sql =
+            "SELECT * FROM _requests INDEXED BY _requests_by_token WHERE token = ? AND queue = ?";
         let mut statement = self.session.database.prepare_cached(sql)?;
         Ok(statement.query_row([token, &self.name], Extraction::of).optional()?)
     }
@@ -161,7 +174,9 @@ impl<'a> Queue<'a> {
         let record = |mode: &str, counter: i8, when: &str, value: &dyn Fn(&Field) -> String| {
             let values: Vec<_> = fields.iter().map(value).collect();
             let (name, values) = (&self.name, values.join(", "));
-            format!("INSERT INTO \"{name}\" SELECT NULL, '{mode}', {counter}, {values} WHERE {when};")
+            format!(
+                "INSERT INTO \"{name}\" SELECT NULL, '{mode}', {counter}, {values} WHERE {when};"
+            )
         };
         let new = |field: &Field| format!("NEW.\"{}\"", field.name);
         let old = |field: &Field| format!("OLD.\"{}\"", field.name);
@@ -179,7 +194,9 @@ impl<'a> Queue<'a> {
         let same: Vec<_> = keys.map(|field| format!("{} IS {}", new(field), old(field))).collect();
         let same = format!("({})", same.join(" AND "));
         let in_place = match self.provider.images {
-            Images::BeforeAndAfter => record("U", -1, &same, &removed) + &record("U", 1, &same, &new),
+            Images::BeforeAndAfter => {
+                record("U", -1, &same, &removed) + &record("U", 1, &same, &new)
+            }
             Images::Additive => record("U", 0, &same, &difference),
             _ => record("U", 1, &same, &new),
         };
@@ -194,13 +211,33 @@ impl<'a> Queue<'a> {
         Ok(self.session.database.prepare_cached(sql)?.query_row([&self.name], |row| row.get(0))?)
     }
 
-    fn mark(&self, is_load: bool, after: i64, filter: &str, projection: &str) -> Result<Extraction> {
+    fn mark(
+        &self,
+        is_load: bool,
+        after: i64,
+        filter: &str,
+        projection: &str,
+    ) -> Result<Extraction> {
         let (database, token) = (self.session.database, new_token(self.session)?);
         let (last, created) = (self.last_number()?, self.now());
-        database.prepare_cached("INSERT INTO _requests VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, NULL)")?
-            .execute(params![self.name, token, is_load, after, last, created, filter, projection])?;
-        let (id, filter, projection) = (database.last_insert_rowid(), filter.into(), projection.into());
-        Ok(Extraction { id, token, is_load, after, last, created, filter, projection, is_cancelled: false })
+        database
+            .prepare_cached("INSERT INTO _requests VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, NULL)")?
+            .execute(params![
+                self.name, token, is_load, after, last, created, filter, projection
+            ])?;
+        let (id, filter, projection) =
+            (database.last_insert_rowid(), filter.into(), projection.into());
+        Ok(Extraction {
+            id,
+            token,
+            is_load,
+            after,
+            last,
+            created,
+            filter,
+            projection,
+            is_cancelled: false,
+        })
     }
 
     /// What follows an extraction: a repeat of the next one if there is one, else all that is new.
@@ -208,7 +245,9 @@ impl<'a> Queue<'a> {
         use super::settings::Quirk::{GrowingRepeats, IdleTokens};
         let queues = &self.session.settings.queues;
         match self.find("AND id > ?2 ORDER BY id", params![self.name, from.id])? {
-            Some(next) if !queues.has(GrowingRepeats) => Ok(Extraction { after: from.last, ..next }),
+            Some(next) if !queues.has(GrowingRepeats) => {
+                Ok(Extraction { after: from.last, ..next })
+            }
             None if self.last_number()? == from.last && !queues.has(IdleTokens) => {
                 Ok(Extraction { after: from.last, is_load: false, ..from.clone() })
             }
