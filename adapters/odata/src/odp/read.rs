@@ -220,7 +220,13 @@ impl Read<'_> {
             self.narrows = false;
             return Ok(());
         }
-        Err(error)
+        Err(match self.from().filter(|_| error.kind == ErrorKind::Source) {
+            Some(from) => error.remedy(format!(
+                "If the subscription has ended or the token {} has expired, reload the dataset with --full.",
+                from.token
+            )),
+            None => error,
+        })
     }
 
     fn pass_over(&mut self, rows: RecordBatch) -> Result<RecordBatch> {
