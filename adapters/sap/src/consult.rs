@@ -1,0 +1,109 @@
+//! Small look-ups in the tables where BW and the workbench describe their objects.
+
+use adapter_api::filter::{Condition, Item, Operator, Predicate, Value};
+use adapter_api::{Object, Result};
+
+use crate::call::Connection;
+use crate::system::System;
+use crate::table::{Access, Readers};
+
+/// Keeps a statement well within every database's limits.
+const MOST_VALUES: usize = 200;
+
+#[derive(Clone)]
+pub struct Tables {
+    pub connection: Connection,
+    pub readers: Readers,
+    pub system: System,
+}
+
+impl Tables {
+    pub async fn open(connection: &Connection) -> Result<Self> {
+        let (system, readers) = Readers::probe(connection).await?;
+        Ok(Self { connection: connection.clone(), readers, system })
+    }
+
+    pub async fn access(&self, table: &str) -> Result<Access> {
+        Access::consult(&self.connection, table, self.readers).await
+    }
+
+    /// The active rows in which the field has any of the values.
+    pub async fn rows(
+        &self,
+        table: &str,
+        fields: &[&str],
+        (field, values): (&str, &[&str]),
+    ) -> Result<Vec<Vec<String>>> {
+        rows(&self.access(table).await?, fields, (field, values)).await
+    }
+
+    /// The active rows whose first field matches the pattern.
+    pub async fn matching(
+        &self,
+        table: &str,
+        fields: &[&str],
+        pattern: &str,
+    ) -> Result<Vec<Vec<String>>> {
+        let access = self.access(table).await?;
+        let columns = access.positions(fields)?;
+        let field = access.table().fields[columns[0]].filter_field();
+        // A name that does not fit the field matches nothing.
+        let named = named(pattern).typed(&field).unwrap_or(Predicate::NEVER);
+        access.rows(&columns, &Predicate::all([named, active(&access)])).await
+    }
+
+    /// Objects from rows of name, language and text, each with its text in the best language.
+    pub fn objects(&self, mut rows: Vec<Vec<String>>, kind: &str) -> Vec<Object> {
+        let own = self.system.language.as_deref();
+        rows.sort_by_cached_key(|row| {
+            (row[0].clone(), Some(row[1].as_str()) != own, row[1] != "E")
+        });
+        rows.dedup_by(|a, b| a[0] == b[0]);
+        rows.iter().map(|row| object(&row[0], kind, &row[2])).collect()
+    }
+}
+
+pub async fn rows(
+    access: &Access,
+    fields: &[&str],
+    (field, values): (&str, &[&str]),
+) -> Result<Vec<Vec<String>>> {
+    let (columns, by) = (access.positions(fields)?, access.positions(&[field])?[0]);
+    let length = access.table().fields[by].length;
+    let mut found = Vec::new();
+    for values in values.chunks(MOST_VALUES) {
+        let fitting = values.iter().filter(|value| value.chars().count() <= length);
+        let any = Predicate::any(fitting.map(|value| equal(field, value)));
+        found.extend(access.rows(&columns, &Predicate::all([any, active(access)])).await?);
+    }
+    Ok(found)
+}
+
+fn active(access: &Access) -> Predicate {
+    access.table().position("OBJVERS").map_or(Predicate::ALWAYS, |_| equal("OBJVERS", "A"))
+}
+
+pub fn equal(field: &str, text: &str) -> Predicate {
+    Predicate::compare(field, Operator::Equal, Value::Text(text.into()))
+}
+
+/// The condition that a name matches a pattern in which `*` is any text.
+pub fn named(pattern: &str) -> Condition {
+    let pattern = pattern.trim().to_uppercase();
+    let item = if pattern.contains('*') {
+        Item::Pattern(pattern.split('*').map(Into::into).collect())
+    } else {
+        Item::Value(pattern)
+    };
+    let (name, operator) = (String::new(), Operator::Equal);
+    Condition { name, operator, items: vec![item], position: 1, is_rolling: false }
+}
+
+pub fn object(name: &str, kind: &str, description: &str) -> Object {
+    Object {
+        name: name.into(),
+        table: name.trim_start_matches('/').replace(['/', '$'], "_").to_lowercase(),
+        kind: kind.into(),
+        description: description.into(),
+    }
+}

@@ -1,0 +1,6 @@
+# A BW InfoCube: each load request is added once, with its ID in the column 0REQUID.
+type: magritte-sap-source-adapter
+source: erp
+sapType: infoprovider
+obj: ZSALES
+incrementalType: REQUEST
