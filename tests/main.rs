@@ -1,6 +1,7 @@
 //! End-to-end tests through the binary.
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
 
+mod bw;
 mod cli;
 mod datasets;
 mod fleet;

@@ -102,6 +102,8 @@ pub struct Settings {
     #[command(flatten)]
     pub queues: QueueSettings,
     #[command(flatten)]
+    pub bw: crate::sap::bw::BwSettings,
+    #[command(flatten)]
     pub tenant: TenantSettings,
 }
 

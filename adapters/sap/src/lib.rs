@@ -5,11 +5,15 @@
 
 pub mod call;
 mod catalog;
+mod columns;
+mod consult;
 pub mod dictionary;
+mod infoprovider;
 pub mod interface;
 mod modules;
 pub mod ranges;
 pub mod resources;
+mod select_options;
 pub mod system;
 pub mod table;
 mod validate;
@@ -83,6 +87,9 @@ impl Adapter for Sap {
     async fn list(&self, pattern: &str, kind: Option<SapType>) -> Result<Vec<Object>> {
         match kind.unwrap_or(SapType::Table) {
             SapType::Table => catalog::tables(&self.own.caching(SapType::Table), pattern).await,
+            SapType::InfoProvider => {
+                infoprovider::list(&self.own.caching(SapType::InfoProvider), pattern).await
+            }
             other => Err(Error::config(format!("objects of type {other} cannot be listed"))),
         }
     }
@@ -105,6 +112,9 @@ impl Adapter for Sap {
         match kind {
             SapType::Table | SapType::RemoteTable => {
                 Ok(Arc::new(table::open(&connection, sync, &self.name).await?))
+            }
+            SapType::InfoProvider | SapType::RemoteInfoProvider => {
+                Ok(Arc::new(infoprovider::open(&connection, sync, &self.name).await?))
             }
             other => Err(Error::config(format!("sapType {other} is not supported")).key("sapType")),
         }

@@ -37,6 +37,11 @@ pub fn validate(sync: &SyncConfig, source: &SourceConfig) -> Result<()> {
             check_append(sync)?;
             table::validate(sync, &object)
         }
+        SapType::InfoProvider | SapType::RemoteInfoProvider => {
+            transport()?;
+            check_append(sync)?;
+            crate::infoprovider::validate(sync, &object)
+        }
         SapType::Function | SapType::RemoteFunction => {
             Call::once(&object).check(transport()?).map_err(|error| error.key("obj"))
         }

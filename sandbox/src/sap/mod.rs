@@ -1,6 +1,7 @@
 //! An SAP system: its data, its logon and the HTTP services in front of its function modules.
 
 mod addon;
+pub mod bw;
 mod call;
 mod clock;
 mod decimal;

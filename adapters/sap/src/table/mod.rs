@@ -16,6 +16,9 @@ use adapter_api::Result;
 use adapter_api::config::SyncConfig;
 
 pub use access::{Access, Options, Position, Readers, Step};
+pub(crate) use currency::Currencies;
+pub(crate) use incremental::{Bounds, Mode, Stamps};
+pub(crate) use keys::{KeyList, rows_of};
 pub use open::open;
 pub use reader::TableReader;
 

@@ -11,6 +11,7 @@ use crate::Settings;
 use crate::settings::lists;
 
 const GROUPS: &[&[Function]] = &[
+    super::bw::FUNCTIONS,
     field_info::FUNCTIONS,
     read_table::FUNCTIONS,
     repository::FUNCTIONS,

@@ -37,6 +37,12 @@ const MODELS: &[Model] = &[
         generate: |_, _| Ok(()),
     },
     Model {
+        name: "bw",
+        definitions: &[include_str!("../../../../fixtures/sap/bw.ddic")],
+        sql: include_str!("../../../../fixtures/sap/bw.sql"),
+        generate: |_, _| Ok(()),
+    },
+    Model {
         name: "awkward",
         definitions: &[include_str!("../../../../fixtures/sap/awkward.ddic")],
         sql: include_str!("../../../../fixtures/sap/awkward.sql"),
