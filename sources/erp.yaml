@@ -7,3 +7,6 @@ type: magritte-sap-source
 url: sandbox://erp/sap/palantir
 usernamePassword: FOUNDRY:sandbox
 client: 100
+# Other systems, for the syncs whose sapType starts with `remote`. Replace or remove this one too.
+contexts:
+  T50: {url: "sandbox://t50/sap/bc/soap/rfc?rows=200", usernamePassword: "FOUNDRY:sandbox"}

@@ -6,6 +6,7 @@ mod cli;
 mod datasets;
 mod fleet;
 mod kills;
+mod objects;
 mod odata;
 mod serve;
 mod streams;

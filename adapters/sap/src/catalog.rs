@@ -15,10 +15,28 @@ const UNREADABLE_VIEWS: [&str; 2] = ["C", "H"];
 
 pub async fn tables(connection: &Connection, pattern: &str) -> Result<Vec<Object>> {
     let pattern = pattern.trim().to_uppercase();
-    connection.cached(&format!("tables {pattern}"), search(connection, &pattern)).await
+    connection
+        .cached(&format!("tables {pattern}"), search(connection, &pattern, Predicate::ALWAYS))
+        .await
 }
 
-async fn search(connection: &Connection, pattern: &str) -> Result<Vec<Object>> {
+/// The dictionary's stand-ins for views that exist only in HANA.
+pub async fn external_views(connection: &Connection, pattern: &str) -> Result<Vec<Object>> {
+    let pattern = pattern.trim().to_uppercase();
+    let found = search(connection, &pattern, any_of("VIEWCLASS", &["X"]));
+    connection.cached(&format!("external views {pattern}"), found).await
+}
+
+pub fn object(name: &str, kind: &str, description: &str) -> Object {
+    Object {
+        name: name.into(),
+        table: name.trim_start_matches('/').replace(['/', '$'], "_").to_lowercase(),
+        kind: kind.into(),
+        description: description.into(),
+    }
+}
+
+async fn search(connection: &Connection, pattern: &str, only: Predicate) -> Result<Vec<Object>> {
     // No name is longer, and SAP dumps on a literal that is.
     if pattern.replace('*', "").len() > 30 {
         return Ok(Vec::new());
@@ -26,14 +44,17 @@ async fn search(connection: &Connection, pattern: &str) -> Result<Vec<Object>> {
     let (system, readers) = Readers::probe(connection).await?;
     let language = system.language.as_deref().filter(|key| key.len() == 1).unwrap_or(ENGLISH);
     let languages = || any_of("DDLANGUAGE", &[language, ENGLISH]);
-    let classes = || any_of("TABCLASS", &["TRANSP", "CLUSTER", "POOL", "VIEW"]);
+    let classes = || {
+        Predicate::all([any_of("TABCLASS", &["TRANSP", "CLUSTER", "POOL", "VIEW"]), only.clone()])
+    };
     let read = async |table, fields: &[&str], condition| {
         let access = Access::consult(connection, table, readers).await?;
         let has = |field| access.table().position(field).is_some();
         let active = has("AS4LOCAL").then(|| any_of("AS4LOCAL", &["A"]));
         let readable =
             (has("VIEWCLASS") && has("TABCLASS")).then(|| !any_of("VIEWCLASS", &UNREADABLE_VIEWS));
-        let conditions = [named(pattern), condition].into_iter().chain(active).chain(readable);
+        let conditions =
+            [like("TABNAME", pattern), condition].into_iter().chain(active).chain(readable);
         access.rows(&access.positions(fields)?, &Predicate::all(conditions)).await
     };
     // DD02V joins the two, but leaves out whatever has no text.
@@ -57,16 +78,14 @@ async fn search(connection: &Connection, pattern: &str) -> Result<Vec<Object>> {
     let mut names = names?;
     names.sort();
     names.dedup_by(|a, b| a[0] == b[0]);
-    let object = |row: &Vec<String>| Object {
-        name: row[0].clone(),
-        table: row[0].trim_start_matches('/').replace(['/', '$'], "_").to_lowercase(),
-        kind: if row[1] == "VIEW" { "view" } else { "table" }.into(),
-        description: texts.get(row[0].as_str()).copied().unwrap_or_default().into(),
+    let object = |row: &Vec<String>| {
+        let text = texts.get(row[0].as_str()).copied().unwrap_or_default();
+        object(&row[0], if row[1] == "VIEW" { "view" } else { "table" }, text)
     };
     Ok(names.iter().map(object).collect())
 }
 
-fn is_lacking(kind: ErrorKind) -> bool {
+pub fn is_lacking(kind: ErrorKind) -> bool {
     matches!(kind, ErrorKind::Config | ErrorKind::Forbidden)
 }
 
@@ -89,15 +108,16 @@ pub(crate) fn any_of(field: &str, texts: &[&str]) -> Predicate {
     )
 }
 
-fn named(pattern: &str) -> Predicate {
+/// `*` is any text.
+pub fn like(field: &str, pattern: &str) -> Predicate {
     let pieces: Vec<&str> = pattern.split('*').collect();
     match pieces[..] {
         _ if pieces.iter().all(|piece| piece.is_empty()) => Predicate::ALWAYS,
         [first, ref inner @ .., last] => {
             let inner = inner.iter().copied().filter(|piece| !piece.is_empty());
             let parts = [first].into_iter().chain(inner).chain([last]).map(Into::into).collect();
-            Predicate::Like { field: "TABNAME".into(), parts }
+            Predicate::Like { field: field.into(), parts }
         }
-        _ => any_of("TABNAME", &[pattern]),
+        _ => any_of(field, &[pattern]),
     }
 }

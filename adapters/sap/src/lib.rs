@@ -7,9 +7,13 @@ pub mod call;
 mod catalog;
 mod columns;
 mod consult;
+mod datamodel;
 pub mod dictionary;
+mod document;
+mod function;
 mod infoprovider;
 pub mod interface;
+mod long_text;
 mod modules;
 pub mod ranges;
 pub mod resources;
@@ -18,6 +22,8 @@ pub mod system;
 pub mod table;
 mod validate;
 pub mod values;
+mod views;
+mod whole;
 pub mod writeback;
 
 use std::collections::BTreeMap;
@@ -86,10 +92,16 @@ impl Adapter for Sap {
 
     async fn list(&self, pattern: &str, kind: Option<SapType>) -> Result<Vec<Object>> {
         match kind.unwrap_or(SapType::Table) {
-            SapType::Table => catalog::tables(&self.own.caching(SapType::Table), pattern).await,
             SapType::InfoProvider => {
                 infoprovider::list(&self.own.caching(SapType::InfoProvider), pattern).await
             }
+            SapType::Table | SapType::DataModel => {
+                catalog::tables(&self.own.caching(SapType::Table), pattern).await
+            }
+            kind @ SapType::Function => function::list(&self.own.caching(kind), pattern).await,
+            kind @ SapType::CdsView => views::list_cds(&self.own.caching(kind), pattern).await,
+            kind @ SapType::HanaView => views::list_hana(&self.own.caching(kind), pattern).await,
+            kind @ SapType::Document => document::list(&self.own.caching(kind), pattern).await,
             other => Err(Error::config(format!("objects of type {other} cannot be listed"))),
         }
     }
@@ -110,6 +122,20 @@ impl Adapter for Sap {
         let context = sync.context.as_deref().filter(|_| validate::is_remote(kind));
         let connection = self.connection(context)?.for_sync(sync);
         match kind {
+            SapType::Table | SapType::RemoteTable if long_text::is_wanted(sync) => {
+                Ok(Arc::new(long_text::open(&connection, sync, &self.name).await?))
+            }
+            SapType::Function | SapType::RemoteFunction => {
+                Ok(Arc::new(function::open(&connection, sync, &self.name).await?))
+            }
+            SapType::CdsView => Ok(Arc::new(views::open_cds(&connection, sync, &self.name).await?)),
+            SapType::HanaView => {
+                Ok(Arc::new(views::open_hana(&connection, sync, &self.name).await?))
+            }
+            SapType::DataModel => {
+                Ok(Arc::new(datamodel::open(&connection, sync, &self.name).await?))
+            }
+            SapType::Document => Ok(Arc::new(document::open(&connection, sync, &self.name).await?)),
             SapType::Table | SapType::RemoteTable => {
                 Ok(Arc::new(table::open(&connection, sync, &self.name).await?))
             }

@@ -8,19 +8,20 @@ use adapter_api::config::{
 use adapter_api::filter::Filter;
 use adapter_api::{Error, Need, Result};
 
-use crate::call::{Call, Transport, check_name};
+use crate::call::{Transport, check_name};
 use crate::system::time_zone;
-use crate::table;
+use crate::{datamodel, document, function, table, views};
 
 pub fn validate(sync: &SyncConfig, source: &SourceConfig) -> Result<()> {
     let kind = sync.sap_type.unwrap_or(SapType::Table);
-    let object = object_name(sync)?;
+    let object = if kind == SapType::Document { String::new() } else { object_name(sync)? };
     let (mut url, mut zone) = (&source.url, &source.time_zone);
     if is_remote(kind) {
         let name = sync.context.as_deref().ok_or_else(|| {
             Error::config(format!("sapType {kind} needs a context"))
-                .remedy("Name one of the source's contexts.")
+                .remedy("Add the remote system under contexts in the source, and name it as the sync's context.")
                 .key("sapType")
+                .needs(Need::Context)
         })?;
         let context = find_context(&source.contexts, name)?;
         (url, zone) = (&context.url, &context.time_zone);
@@ -43,8 +44,12 @@ pub fn validate(sync: &SyncConfig, source: &SourceConfig) -> Result<()> {
             crate::infoprovider::validate(sync, &object)
         }
         SapType::Function | SapType::RemoteFunction => {
-            Call::once(&object).check(transport()?).map_err(|error| error.key("obj"))
+            function::validate(sync, &object, transport()?)
         }
+        SapType::CdsView => transport().and_then(|_| views::validate_cds(sync, &object)),
+        SapType::HanaView => transport().and_then(|_| views::validate_hana(sync, &object)),
+        SapType::DataModel => transport().and_then(|_| datamodel::validate(sync, &object)),
+        SapType::Document => document::validate(sync, transport()?),
         _ => Ok(()),
     }
 }
@@ -58,8 +63,7 @@ pub fn object_name(sync: &SyncConfig) -> Result<String> {
 }
 
 pub fn is_remote(kind: SapType) -> bool {
-    use SapType::*;
-    matches!(kind, RemoteTable | RemoteInfoProvider | RemoteBex | RemoteFunction)
+    kind.local() != kind
 }
 
 pub fn find_context<'a, T>(contexts: &'a BTreeMap<String, T>, name: &str) -> Result<&'a T> {
@@ -96,14 +100,18 @@ fn check_incremental_type(sync: &SyncConfig, kind: SapType) -> Result<()> {
     let spelled = |kind: &IncrementalType| format!("{kind:?}").to_uppercase();
     match sync.incremental_type {
         Some(chosen) if !allowed.is_empty() && !allowed.contains(&chosen) => {
-            let hint = if chosen == Request { " REQUEST needs a BW InfoProvider." } else { "" };
-            let allowed: Vec<String> = allowed.iter().map(spelled).collect();
-            Err(Error::config(format!(
-                "incrementalType {} does not apply to sapType {kind}",
-                spelled(&chosen)
-            ))
-            .remedy(format!("Use one of {}.{hint}", allowed.join(", ")))
-            .key("incrementalType"))
+            let allowed = allowed.iter().map(spelled).collect::<Vec<_>>().join(", ");
+            let message =
+                format!("incrementalType {} does not apply to sapType {kind}", spelled(&chosen));
+            let error = Error::config(message).key("incrementalType");
+            // Foundry offers it for tables too.
+            Err(if chosen == Request {
+                let remedy =
+                    format!("REQUEST needs a BW InfoProvider: read that, or use one of {allowed}.");
+                error.remedy(remedy).needs(Need::Unsupported)
+            } else {
+                error.remedy(format!("Use one of {allowed}."))
+            })
         }
         chosen if allowed.is_empty() && sync.is_incremental() => {
             let key = if chosen.is_some() { "incrementalType" } else { "incrementalField" };

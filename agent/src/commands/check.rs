@@ -1,3 +1,5 @@
+mod work;
+
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
@@ -13,9 +15,11 @@ use crate::project::{Project, SourceFile, SyncDef, SyncFile};
 use crate::run::{Runner, is_skipped};
 use crate::secrets::redact;
 use crate::terminal;
+use work::{Readiness, WorkList};
 
 /// Validate the YAML, then the logon, objects, fields and authorisations
 ///
+/// Sorts the syncs by what they wait for, and ends with a work list for the Basis team.
 /// Changes nothing in the source or the datasets.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  agent check\n  agent check syncs/ --offline")]
@@ -45,9 +49,20 @@ enum Verdict {
 pub async fn run(args: Args, global: &Global, cancel: &CancellationToken) -> Result<u8> {
     let runner = Runner::new(global.load_project(&args.paths)?);
     let (sources, syncs) = chosen(&runner.project, &args.paths)?;
-    let mut code = 0;
+    let (mut code, mut work) = (0, WorkList::default());
     let mut report = |finding: Finding, path: &Path| {
-        code = code.max(finding.print(&runner.project.label(path), global.json));
+        let (readiness, task) = match &finding.verdict {
+            Verdict::Failed(error) => (Readiness::after(error), work::task(error)),
+            Verdict::Ok(_) if !args.offline => (Readiness::Ready, None),
+            _ => (Readiness::Unchecked, None),
+        };
+        if let Some(task) = &task {
+            work.add_task(&finding.name, readiness, task.clone());
+        }
+        if finding.kind == "sync" {
+            work.sort(&finding.name, readiness);
+        }
+        code = code.max(finding.print(&runner.project.label(path), (readiness, task), global.json));
     };
     let logons = sources.iter().map(async |(_, file)| {
         let source = file.loaded.clone()?;
@@ -87,6 +102,9 @@ pub async fn run(args: Args, global: &Global, cancel: &CancellationToken) -> Res
     });
     for (file, findings) in syncs.iter().zip(join_all(checks).await) {
         findings.into_iter().for_each(|finding| report(finding, &file.path));
+    }
+    if !global.json {
+        work.print();
     }
     Ok(code)
 }
@@ -142,7 +160,12 @@ impl Finding {
     }
 
     /// Prints it, and returns its exit code.
-    fn print(self, file: &str, as_json: bool) -> u8 {
+    fn print(
+        self,
+        file: &str,
+        (readiness, task): (Readiness, Option<String>),
+        as_json: bool,
+    ) -> u8 {
         let (kind, name) = (self.kind, &self.name);
         let (status, detail, code) = match self.verdict {
             Verdict::Ok(detail) => ("ok", detail, 0),
@@ -156,7 +179,8 @@ impl Finding {
                 if code == 0 { (Some(&detail), None) } else { (None, Some(&detail)) };
             terminal::json(&json!({
                 "kind": kind, "name": name, "file": file, "status": status,
-                "detail": detail, "error": error, "warnings": warnings,
+                "readiness": readiness.label(), "detail": detail, "error": error,
+                "task": task, "warnings": warnings,
             }));
         } else if code > 0 || detail.is_empty() {
             terminal::result(format_args!("{status:<8}{kind} {name}"));

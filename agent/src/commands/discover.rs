@@ -24,6 +24,9 @@ pub struct Args {
     /// The kind of SAP object, as in a sync's sapType [default: table]
     #[arg(long = "type", value_name = "T")]
     kind: Option<String>,
+    /// Look in the system that this context of the source names
+    #[arg(long, value_name = "NAME")]
+    context: Option<String>,
     /// Make a file in syncs/ for each object that has none
     #[arg(long)]
     write: bool,
@@ -33,16 +36,23 @@ pub async fn run(args: Args, global: &Global) -> Result<u8> {
     let runner = Runner::new(global.load_project(&[args.source.clone().into()])?);
     let source = runner.project.source(&args.source)?;
     let kind = args.kind.as_deref().map(sap_type).transpose()?;
-    if kind.is_some() && source.config.kind != SourceType::Sap {
-        return Err(Error::config("--type is for SAP sources only"));
+    if (kind.is_some() || args.context.is_some()) && source.config.kind != SourceType::Sap {
+        return Err(Error::config("--type and --context are for SAP sources only"));
     }
+    let remote = remote(&source, kind, args.context.as_deref())?;
+    let (kind, context) = (remote.map(|it| it.0).or(kind), remote.map(|it| it.1));
     let connection = runner.connection(&source);
-    let objects = connection.list(&args.pattern, kind).await?;
-    let sandbox = connection.is_sandbox(None);
+    let objects = match remote {
+        Some((kind, context)) => {
+            connection.in_context(context).await?.list(&args.pattern, Some(kind.local())).await?
+        }
+        None => connection.list(&args.pattern, kind).await?,
+    };
+    let sandbox = connection.is_sandbox(context);
     if sandbox {
         super::note_sandbox(&source.name);
     }
-    let files = args.write.then(|| write(&runner.project, &source, kind, &objects));
+    let files = args.write.then(|| write(&runner.project, &source, kind, context, &objects));
     let files = files.transpose()?.unwrap_or_default();
     if global.json {
         for (index, object) in objects.iter().enumerate() {
@@ -71,6 +81,29 @@ pub async fn run(args: Args, global: &Global) -> Result<u8> {
     Ok(0)
 }
 
+/// The remote type and its context, where either is given. The only context need not be named.
+fn remote<'a>(
+    source: &'a SourceDef,
+    kind: Option<SapType>,
+    context: Option<&'a str>,
+) -> Result<Option<(SapType, &'a str)>> {
+    use SapType::*;
+    let kind = kind.unwrap_or(Table);
+    let known: Vec<&str> = source.config.contexts.keys().map(String::as_str).collect();
+    let context = match (context, &known[..]) {
+        (None, _) if kind == kind.local() => return Ok(None),
+        (Some(context), _) | (None, &[context]) => context,
+        (None, _) => {
+            return Err(Error::config(format!("--type {kind} needs --context"))
+                .remedy("Name one of the source's contexts."));
+        }
+    };
+    let mut remotes = [RemoteTable, RemoteInfoProvider, RemoteBex, RemoteFunction].into_iter();
+    let remote = remotes.find(|remote| remote.local() == kind.local());
+    let refusal = || Error::config(format!("--context does not apply to --type {kind}"));
+    Ok(Some((remote.ok_or_else(refusal)?, context)))
+}
+
 fn sap_type(text: &str) -> Result<SapType> {
     let place = Place { file: "--type".into(), line: 0 };
     Node::scalar(text, place).to()
@@ -81,6 +114,7 @@ fn write(
     project: &Project,
     source: &SourceDef,
     kind: Option<SapType>,
+    context: Option<&str>,
     objects: &[Object],
 ) -> Result<Vec<(String, bool)>> {
     if objects.len() > MAX_WRITTEN {
@@ -93,7 +127,8 @@ fn write(
     let existing = project.syncs(&[])?;
     let mut taken = HashSet::new();
     let write = |object: &Object| {
-        let mut name = file_stem(&object.table);
+        let prefix = context.map(|name| format!("{}_", name.to_lowercase())).unwrap_or_default();
+        let mut name = file_stem(&(prefix + &object.table));
         while !taken.insert(name.clone()) {
             name.push('_');
         }
@@ -101,7 +136,9 @@ fn write(
             return Ok((project.label(&sync.path), false));
         }
         let path = project.syncs_dir().join(name + ".yaml");
-        Ok((project.label(&path), crate::files::create(&path, &yaml(source, kind, object))?))
+        let context = context.map(|name| format!("context: {}\n", quote(name)));
+        let text = yaml(source, kind, object) + &context.unwrap_or_default();
+        Ok((project.label(&path), crate::files::create(&path, &text)?))
     };
     objects.iter().map(write).collect()
 }

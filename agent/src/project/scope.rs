@@ -36,6 +36,7 @@ pub(super) const SYNC_KEYS: Scopes = &[
     (Scope::Objects(&[Function, RemoteFunction]), "paramName inputParams"),
     (Scope::Objects(&[CdsView]), "parameters"),
     (Scope::Objects(&[DataModel]), "depth"),
+    (Scope::Objects(&[Document]), "documentFolder"),
     (Scope::Objects(&[Tcode]), "programType selectionVariant outputVariant ingestionType"),
     (Scope::Objects(&[Bex, RemoteBex]), "charFilter freeChars technicalNames bexSettings"),
     (ODATA, "entity entities exclude select expand startDate key keysFrom urlParameters"),

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 
-use adapter_api::config::{SourceType, SyncConfig};
+use adapter_api::config::{SapType, SourceType, SyncConfig};
 use adapter_api::{Error, ErrorKind, Result};
 use chrono::{DateTime, Utc};
 use engine::{FileSize, Location};
@@ -151,6 +151,11 @@ impl Project {
             .map_or(Ok(self.dataset_root.join(name)), |text| settings::folder(&self.root, text))
             .and_then(|folder| settings::dataset_folder(&self.root, &folder))
             .map_err(|error| locate(error.key("dataset")))?;
+        if kind.1 == Some(SapType::Document) {
+            let files = self.document_folder(name, &config, &folder);
+            config.document_folder =
+                Some(files.map_err(|error| locate(error.key("documentFolder")))?);
+        }
         let sync = SyncDef { name: name.into(), config, source, folder, file_size, schedule, tree };
         adapters::validate(&sync.config, &sync.source.config)
             .map_err(|error| sync.locate(error))?;
@@ -167,9 +172,22 @@ impl Project {
         all.into_iter().rev().try_for_each(|file| file.loaded.map(drop)).map(|()| sync)
     }
 
+    fn document_folder(&self, name: &str, sync: &SyncConfig, dataset: &Path) -> Result<PathBuf> {
+        let local = Some(self.dataset_root.clone()).filter(|root| !engine::is_url(root));
+        let folder = match &sync.document_folder {
+            Some(folder) => settings::folder(&self.root, &folder.to_string_lossy())?,
+            None => local.unwrap_or(self.root.join("datasets")).join("_documents").join(name),
+        };
+        let folder = settings::dataset_folder(&self.root, &folder)?;
+        if engine::is_url(&folder) || folder.starts_with(dataset) {
+            return Err(Error::config("documentFolder must be a local folder outside the dataset"));
+        }
+        Ok(folder)
+    }
+
     /// The source that a sync names, else the default one if it fits, else the only one that fits.
     fn source_for(&self, sync: &SyncConfig, tree: &Node) -> Result<Arc<SourceDef>> {
-        let for_sap = sync.obj.is_some();
+        let for_sap = sync.obj.is_some() || sync.sap_type == Some(SapType::Document);
         if !for_sap && sync.entity.is_none() && sync.entities.is_none() {
             let error = Error::config("the sync names nothing to read");
             return Err(tree.locate(error.remedy("Give it `sapType` and `obj`, or `entity`.")));

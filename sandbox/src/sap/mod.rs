@@ -6,6 +6,7 @@ mod call;
 mod clock;
 mod decimal;
 pub mod dictionary;
+mod documents;
 mod functions;
 pub mod gateway;
 mod logon;
@@ -34,6 +35,8 @@ use store::{Database, Store};
 type Service = fn(&Session, &Request, &str) -> Reply;
 
 const SERVICES: &[(&str, Service)] = &[
+    ("/sap/palantir/v2/get_documents", documents::list),
+    ("/sap/palantir/v2/get_document", documents::download),
     ("/sap/palantir", addon::serve),
     ("/sap/bc/soap/rfc", soap::serve),
     ("/sap/opu/odata", gateway::serve),

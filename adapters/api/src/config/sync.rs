@@ -112,6 +112,8 @@ pub struct SyncConfig {
     pub parameters: BTreeMap<String, String>,
     /// How many levels of foreign keys a data model follows.
     pub depth: Option<u32>,
+    /// The local folder for the files of documents. Default: `datasets/_documents/NAME`.
+    pub document_folder: Option<PathBuf>,
     /// Whether `obj` names a transaction (the default) or a program.
     pub program_type: Option<ProgramType>,
     /// A report's saved selection.
@@ -241,6 +243,19 @@ pub enum SapType {
     RemoteInfoProvider,
     RemoteBex,
     RemoteFunction,
+}
+
+impl SapType {
+    /// The type without `remote`.
+    pub fn local(self) -> Self {
+        match self {
+            Self::RemoteTable => Self::Table,
+            Self::RemoteInfoProvider => Self::InfoProvider,
+            Self::RemoteBex => Self::Bex,
+            Self::RemoteFunction => Self::Function,
+            local => local,
+        }
+    }
 }
 
 impl std::fmt::Display for SapType {

@@ -154,7 +154,8 @@ impl Connection {
     ) -> Result<Reply, CallError> {
         let mut request =
             self.request(call).map_err(|error| CallError::new(Cause::NotSent, error))?;
-        if !wanted.tables.is_empty() {
+        // A user's own function cannot be asked for a smaller page.
+        if !wanted.tables.is_empty() && call.repeatable {
             request = request.max_reply_bytes(MAX_PAGE_REPLY_BYTES);
         }
         let reply = self.http.send(request).await?;

@@ -16,7 +16,7 @@ mod tests;
 mod value;
 
 use adapter_api::config::Secret;
-use adapter_api::{Error, Result};
+use adapter_api::{Error, Need, Result};
 
 pub use connection::{Connection, Reply, Transport};
 pub use failure::{CallError, Cause, optional};
@@ -92,7 +92,7 @@ impl Call {
             return Err(Error::config(format!(
                 "{function} is reserved for SAP's own products: SAP Note 3255746 prohibits it for others, and patched systems block it"
             ))
-            .remedy("Read the queue with sapType: extractor or slt, which use ODP over OData."));
+            .remedy("Read the queue with sapType: extractor or slt, which use ODP over OData.").needs(Need::Unsupported));
         }
         if transport == Transport::Soap && (self.commit || function == "BAPI_TRANSACTION_COMMIT") {
             return Err(Error::config(format!(

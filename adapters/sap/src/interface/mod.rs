@@ -18,6 +18,7 @@ use futures::future::try_join_all;
 use serde::{Deserialize, Serialize};
 
 use crate::call::{Call, Connection, Fields, Value, check_name};
+pub(crate) use convert::output as typed;
 pub use messages::Message;
 pub use shape::Shape;
 use shape::Types;

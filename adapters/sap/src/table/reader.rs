@@ -75,6 +75,16 @@ impl Reader for TableReader {
 }
 
 impl TableReader {
+    /// The logon's client, if it is known.
+    pub fn client(&self) -> Option<&str> {
+        self.system.client.as_deref()
+    }
+
+    /// Adds a risk that `check` and `plan` show.
+    pub fn warn(&mut self, warning: String) {
+        self.description.warnings.push(warning);
+    }
+
     /// `None` once the part has ended.
     async fn next_page(&self, part: &mut Underway, demand: &Demand) -> Result<Option<Vec<Event>>> {
         let Some(at) = part.work.ranges.pop_front() else { return Ok(None) };

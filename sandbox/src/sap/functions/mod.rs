@@ -1,10 +1,13 @@
 //! The function modules. To add some, write a file with a `FUNCTIONS` list and name it in `GROUPS`.
 
+mod custom;
 mod field_info;
 mod read_table;
 mod repository;
 mod sales_order;
 mod system;
+mod texts;
+mod users;
 
 use super::call::{Function, Parameter};
 use crate::Settings;
@@ -12,11 +15,14 @@ use crate::settings::lists;
 
 const GROUPS: &[&[Function]] = &[
     super::bw::FUNCTIONS,
+    custom::FUNCTIONS,
     field_info::FUNCTIONS,
     read_table::FUNCTIONS,
     repository::FUNCTIONS,
     sales_order::FUNCTIONS,
     system::FUNCTIONS,
+    texts::FUNCTIONS,
+    users::FUNCTIONS,
 ];
 
 fn all() -> impl Iterator<Item = &'static Function> {

@@ -61,6 +61,12 @@ const MODELS: &[Model] = &[
         sql: "",
         generate: |_, _| Ok(()),
     },
+    Model {
+        name: "objects",
+        definitions: &[include_str!("../../../../fixtures/sap/objects.ddic")],
+        sql: include_str!("../../../../fixtures/sap/objects.sql"),
+        generate: |_, _| Ok(()),
+    },
 ];
 
 /// Installs the models that the system lacks, all or none.

@@ -2,6 +2,7 @@
 
 mod cells;
 mod clause;
+mod entities;
 
 use rusqlite::params_from_iter;
 
@@ -45,6 +46,7 @@ impl Reader {
         let classic = self.generation == 1;
         let delimited = !values.text("USE_ET_DATA_4_RETURN").is_empty();
         let no_data = !values.text("NO_DATA").is_empty();
+        entities::check(session, &table, self.generation, !no_data)?;
         let gap = usize::from(!(values.text("DELIMITER").is_empty() || classic && no_data));
         let (mut columns, mut width) = (Vec::new(), 0);
         for field in self.fields(&table, values, delimited)? {

@@ -117,7 +117,7 @@ fn suffers_in_a_slot(field: &Field) -> bool {
 }
 
 /// What is not known to be missing is tried, and given up when it fails.
-#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
 pub struct Readers {
     pub sorts: bool,
     pub delimited: bool,

@@ -1,0 +1,141 @@
+//! `sapType: function`: one output of one call, which is never committed and never repeated.
+
+mod inputs;
+mod output;
+
+use adapter_api::config::{SyncConfig, is_on};
+use adapter_api::{
+    Demand, Description, Error, Event, Events, Object, Part, Plan, Reader, Request, Result,
+};
+use async_trait::async_trait;
+use futures::{StreamExt, TryStreamExt, stream};
+
+use crate::call::{Call, Connection, Transport};
+use crate::catalog;
+use crate::interface::{Interface, Message, Prepared};
+use crate::validate::object_name;
+use crate::values::Unexpected;
+use crate::whole::{Cut, Whole};
+use output::Output;
+
+/// How many of a function's messages are passed on.
+const MOST_MESSAGES: usize = 10;
+
+pub struct FunctionReader {
+    function: String,
+    whole: Whole,
+    prepared: Prepared,
+    output: Output,
+    cut: Cut,
+    unexpected: Unexpected,
+}
+
+pub fn validate(sync: &SyncConfig, function: &str, transport: Transport) -> Result<()> {
+    if function == "BAPI_TRANSACTION_COMMIT" {
+        return Err(Error::config("a sync never commits")
+            .remedy("Use a webhook to write to SAP.")
+            .key("obj"));
+    }
+    Call::once(function).check(transport).map_err(|error| error.key("obj"))?;
+    inputs::check_names(sync)
+}
+
+pub async fn open(
+    connection: &Connection,
+    sync: &SyncConfig,
+    source_name: &str,
+) -> Result<FunctionReader> {
+    let function = object_name(sync)?;
+    let describe =
+        async { Interface::describe(connection, &function).await.map_err(|e| e.key("obj")) };
+    let (interface, whole) = futures::try_join!(describe, Whole::open(connection, sync))?;
+    let parameter = output::choose(&interface, sync.param_name.as_deref())?;
+    let prepare = async {
+        let inputs = inputs::read(&interface, sync, whole.today).await?;
+        interface.prepare(&inputs, &[&parameter.name]).await
+    };
+    let prepared = prepare.await.map_err(|error| error.key("inputParams"))?;
+    let output = Output::new(&function, parameter, &prepared.outputs[0].1);
+    let mut cut = whole.cut(&output.table, sync, source_name)?;
+    cut.description.executes = true;
+    let unexpected = Unexpected::new(is_on(sync.ignore_unexpected_values));
+    Ok(FunctionReader { function, whole, prepared, output, cut, unexpected })
+}
+
+/// The functions that can be called from outside.
+pub async fn list(connection: &Connection, pattern: &str) -> Result<Vec<Object>> {
+    let pattern = pattern.trim().to_uppercase();
+    let search = async {
+        let call = Call::read("RFC_FUNCTION_SEARCH").input("FUNCNAME", pattern.as_str());
+        let outputs = match connection.call(&call.output("FUNCTIONS")).await {
+            Err(failure) if failure.raised("NO_FUNCTION_FOUND") => return Ok(Vec::new()),
+            outcome => outcome?,
+        };
+        let rows = outputs.get("FUNCTIONS").rows().iter();
+        let mut objects: Vec<Object> = rows
+            .map(|row| catalog::object(row.text("FUNCNAME"), "function", row.text("STEXT")))
+            .collect();
+        objects.sort_by(|a, b| a.name.cmp(&b.name));
+        Ok(objects)
+    };
+    connection.cached(&format!("functions {pattern}"), search).await
+}
+
+#[async_trait]
+impl Reader for FunctionReader {
+    fn description(&self) -> &Description {
+        &self.cut.description
+    }
+
+    async fn plan(&self, _request: Request<'_>) -> Result<Plan> {
+        let function = &self.function;
+        let inputs = serde_json::to_string(&self.prepared.inputs).unwrap_or_default();
+        let reader =
+            format!("one call of {function}, with no commit; {} is stored", self.output.name);
+        Ok(self.whole.plan(
+            &self.cut,
+            vec![("Reader", reader), ("Inputs", inputs)],
+            &format!("{function}, RFC_GET_FUNCTION_INTERFACE, DDIF_FIELDINFO_GET"),
+            &format!("S_RFC for those functions; whatever {function} checks"),
+        ))
+    }
+
+    fn read<'a>(&'a self, _plan: &'a Plan, _part: Part, _demand: &'a Demand) -> Events<'a> {
+        let batches = stream::once(async {
+            self.whole.wait_for_resources().await?;
+            let (connection, call) = (&self.whole.connection, &self.prepared.call);
+            let (outputs, cells) = self.output.fetch(connection, call, &self.cut.needed).await?;
+            self.heed(self.prepared.messages(&outputs))?;
+            Ok::<_, Error>(stream::iter(self.output.batches(cells, &self.cut, &self.unexpected)))
+        });
+        batches.try_flatten().map_ok(Event::Rows).boxed()
+    }
+
+    fn take_warnings(&self) -> Vec<String> {
+        [self.whole.take_warnings(), self.unexpected.take_summary()].concat()
+    }
+}
+
+impl FunctionReader {
+    /// An error fails the run, whatever rows came with it. Warnings are passed on: that is how
+    /// many functions say that they stopped at a row limit.
+    fn heed(&self, messages: Vec<Message>) -> Result<()> {
+        let report = |chosen: &dyn Fn(&Message) -> bool| {
+            let chosen: Vec<&Message> = messages.iter().filter(|each| chosen(each)).collect();
+            let mut lines: Vec<String> =
+                chosen.iter().take(MOST_MESSAGES).map(ToString::to_string).collect();
+            if chosen.len() > MOST_MESSAGES {
+                lines.push(format!("and {} more", chosen.len() - MOST_MESSAGES));
+            }
+            let said = self.whole.connection.http().redact(&lines.join("; "));
+            (!chosen.is_empty()).then(|| format!("{} reported: {said}", self.function))
+        };
+        if let Some(errors) = report(&Message::is_error) {
+            return Err(Error::source(errors).remedy("Check inputParams and the user's rights."));
+        }
+        if let Some(notes) = report(&|message| message.kind != "S") {
+            self.whole.warn(notes);
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,179 @@
+//! The output that a sync stores, as columns.
+
+use std::ops::Range;
+
+use adapter_api::{Error, Need, Result};
+use arrow_array::{ArrayRef, RecordBatch};
+
+use crate::call::{Call, Connection, Lines, Value};
+use crate::dictionary::{AbapType, Field, Table};
+use crate::interface::{Interface, Parameter, Shape, typed};
+use crate::values::{Flaw, Notation, Unexpected, decode};
+use crate::whole::Cut;
+
+/// Few enough that a batch's part of the reply stays in the processor's cache from column to column.
+const BATCH_CELLS: usize = 32_000;
+
+/// The named output, or else the only table that does not hold messages.
+pub fn choose<'a>(interface: &'a Interface, name: Option<&str>) -> Result<&'a Parameter> {
+    if let Some(name) = name {
+        return interface.output(name).map_err(|error| error.key("paramName"));
+    }
+    let function = &interface.function;
+    let outputs =
+        || interface.parameters.iter().filter(|it| it.is_output() && !it.holds_messages());
+    let names = |of: &[&Parameter]| of.iter().map(|it| &*it.name).collect::<Vec<_>>().join(", ");
+    let tables: Vec<&Parameter> = outputs().filter(|each| each.is_table()).collect();
+    let error = match (&tables[..], &outputs().collect::<Vec<_>>()[..]) {
+        ([only], _) => return Ok(only),
+        ([], []) => Error::config(format!("{function} returns nothing to store"))
+            .remedy(format!("Call {function} from a webhook, or read another function."))
+            .needs(Need::Unsupported),
+        ([], others) => Error::config(format!("{function} returns no table"))
+            .remedy(format!("To store one row, set paramName to one of {}.", names(others))),
+        (tables, _) => Error::config(format!("{function} returns several tables"))
+            .remedy(format!("Set paramName to one of {}.", names(tables))),
+    };
+    Err(error.key("obj"))
+}
+
+pub struct Output {
+    pub name: String,
+    pub table: Table,
+    /// For each field, the way to it from a row, and its type.
+    leaves: Vec<(Vec<String>, Shape)>,
+    is_table: bool,
+    /// Whether its cells can be left in the reply's buffer.
+    is_plain: bool,
+}
+
+impl Output {
+    pub fn new(function: &str, parameter: &Parameter, shape: &Shape) -> Self {
+        let (row, is_table) = match shape {
+            Shape::Table(row) => (&**row, true),
+            single => (single, false),
+        };
+        let mut leaves = Vec::new();
+        flatten(row, Vec::new(), &mut leaves);
+        let field = |(path, shape): &(Vec<String>, Shape)| Field {
+            name: if path.is_empty() { parameter.name.clone() } else { path.join("-") },
+            // A dictionary table's key says nothing about the rows that a function puts into its type.
+            is_key: false,
+            ..match shape {
+                Shape::Scalar(field) => (**field).clone(),
+                _ => Field::of_kind("", AbapType::String, "TTYP", 0, 0),
+            }
+        };
+        let fields = leaves.iter().map(field).collect();
+        let is_flat = matches!(row, Shape::Structure(components)
+            if components.iter().all(|(_, each)| matches!(each, Shape::Scalar(_))));
+        let name = format!("{function}-{}", parameter.name);
+        Self {
+            name: parameter.name.clone(),
+            table: Table { name, class: String::new(), fields },
+            is_plain: is_table && is_flat && !parameter.holds_messages(),
+            is_table,
+            leaves,
+        }
+    }
+
+    /// Calls the function. Returns its other outputs, and these fields of each row in turn.
+    pub async fn fetch(
+        &self,
+        connection: &Connection,
+        call: &Call,
+        fields: &[usize],
+    ) -> Result<(Value, Lines)> {
+        if self.is_plain {
+            let names: Vec<&str> = fields.iter().map(|at| &*self.table.fields[*at].name).collect();
+            let reply = connection.call_for_cells(call, &self.name, &names).await?;
+            return Ok((reply.outputs, reply.lines));
+        }
+        let outputs = connection.call(call).await?;
+        let rows = match outputs.get(&self.name) {
+            single if !self.is_table => std::slice::from_ref(single),
+            Value::Table(rows) => rows,
+            Value::Text(text) if text.trim().is_empty() => &[],
+            _ => return Err(Error::source(format!("{} is not a table", self.table.name))),
+        };
+        let mut cells = Lines::default();
+        for row in rows {
+            for (path, shape) in fields.iter().map(|at| &self.leaves[*at]) {
+                match (shape, path.iter().fold(row, |value, name| value.get(name))) {
+                    (Shape::Scalar(_), Value::Text(text) | Value::Number(text)) => cells.push(text),
+                    (_, nested) => {
+                        cells.push(
+                            &serde_json::to_string(&typed(shape, nested)).unwrap_or_default(),
+                        );
+                    }
+                }
+            }
+        }
+        Ok((outputs, cells))
+    }
+
+    pub fn batches<'a>(
+        &'a self,
+        cells: Lines,
+        cut: &'a Cut,
+        unexpected: &'a Unexpected,
+    ) -> impl Iterator<Item = Result<RecordBatch>> + 'a {
+        let width = cut.needed.len();
+        let (rows, step) = (cells.len() / width, (BATCH_CELLS / width).max(1000));
+        (0..rows).step_by(step).map(move |first| {
+            let column = |(place, at): (usize, &usize)| {
+                let cell = |row: usize| cells.get(row * width + place);
+                let rows = first..rows.min(first + step);
+                self.decode(&self.table.fields[*at], rows, cell, cut.dates_as_text, unexpected)
+            };
+            cut.apply(cut.needed.iter().enumerate().map(column).collect::<Result<_>>()?)
+        })
+    }
+
+    fn decode<'a>(
+        &self,
+        field: &Field,
+        rows: Range<usize>,
+        cell: impl Fn(usize) -> &'a [u8],
+        dates_as_text: bool,
+        unexpected: &Unexpected,
+    ) -> Result<ArrayRef> {
+        let cells = rows.clone().map(&cell);
+        // A JSON serialiser may write NUMC as a number, without its zeros.
+        let is_short = |cell: &[u8]| {
+            (1..field.length).contains(&cell.len()) && cell.iter().all(u8::is_ascii_digit)
+        };
+        let decoded = if field.kind == AbapType::Numc && cells.clone().any(is_short) {
+            let (mut bytes, mut spans) = (Vec::new(), Vec::with_capacity(rows.len()));
+            for cell in cells {
+                let start = bytes.len();
+                bytes.resize(
+                    start + if is_short(cell) { field.length - cell.len() } else { 0 },
+                    b'0',
+                );
+                bytes.extend_from_slice(cell);
+                spans.push(start..bytes.len());
+            }
+            decode(field, false, Notation::Typed, spans.into_iter().map(|span| &bytes[span]))?
+        } else {
+            decode(field, dates_as_text, Notation::Typed, cells)?
+        };
+        for (row, flaw) in decoded.flaws {
+            let text = String::from_utf8_lossy(cell(rows.start + row));
+            let place = || format!("{}, row {}", self.table.name, rows.start + row + 1);
+            match flaw {
+                Flaw::Unexpected => unexpected.meet(field, &text, place)?,
+                Flaw::Lost => return Err(Unexpected::error(field, &text, &place())),
+            }
+        }
+        Ok(decoded.array)
+    }
+}
+
+/// A nested structure gives a column for each field, and a nested table one of JSON text.
+fn flatten(shape: &Shape, path: Vec<String>, leaves: &mut Vec<(Vec<String>, Shape)>) {
+    let Shape::Structure(components) = shape else { return leaves.push((path, shape.clone())) };
+    for (name, component) in components {
+        flatten(component, [&path[..], std::slice::from_ref(name)].concat(), leaves);
+    }
+}

@@ -1,0 +1,157 @@
+//! `sapType: cdsview` and `hanaview`: views that are read as tables, once their name is settled.
+
+use adapter_api::config::SyncConfig;
+use adapter_api::filter::Predicate;
+use adapter_api::{Error, ErrorKind, Need, Object, Result};
+
+use crate::call::{Connection, check_name};
+use crate::catalog::{self, any_of, is_lacking};
+use crate::table::{self, Access, Readers, TableReader};
+use crate::validate::object_name;
+
+/// In DDLDEPENDENCY: a definition's entity, and its SQL view. A view entity has no SQL view.
+const ENTITY: &str = "STOB";
+const SQL_VIEW: &str = "VIEW";
+
+pub fn validate_cds(sync: &SyncConfig, view: &str) -> Result<()> {
+    check_name(view, "CDS view").map_err(|error| error.key("obj"))?;
+    table::validate(sync, view)
+}
+
+pub fn validate_hana(sync: &SyncConfig, view: &str) -> Result<()> {
+    check_name(view, "dictionary view").map_err(|error| {
+        error.remedy(external_view_remedy(view)).needs(Need::Unsupported).key("obj")
+    })?;
+    table::validate(sync, view)
+}
+
+fn external_view_remedy(view: &str) -> String {
+    format!(
+        "Publish the HANA view {view} in the ABAP dictionary as an external view, whose name is then the obj."
+    )
+}
+
+pub async fn open_hana(
+    connection: &Connection,
+    sync: &SyncConfig,
+    source_name: &str,
+) -> Result<TableReader> {
+    let view = object_name(sync)?;
+    table::open(connection, sync, source_name).await.map_err(|error| match error {
+        error if is_unknown(&error) => error.remedy(format!(
+            "`agent discover SOURCE --type hanaview` lists the published ones. {}",
+            external_view_remedy(&view)
+        )),
+        error => error,
+    })
+}
+
+/// Reads the name that is given. The SQL view stands in only for an entity that this system's readers
+/// cannot address, never for one that they refuse: it is not subject to the entity's access control.
+pub async fn open_cds(
+    connection: &Connection,
+    sync: &SyncConfig,
+    source_name: &str,
+) -> Result<TableReader> {
+    let name = object_name(sync)?;
+    let (opened, parameters) = futures::join!(
+        table::open(connection, sync, source_name),
+        parameters_of(connection, &name)
+    );
+    // Where DD10B may not be read, the first read fails instead.
+    let parameters = parameters.unwrap_or_default();
+    if let Some(first) = parameters.first() {
+        return Err(Error::config(format!("{name} has the parameters {}", parameters.join(", ")))
+            .remedy(format!("Give their values, as in `parameters: {{{first}: …}}`."))
+            .key("obj"));
+    }
+    let error = match opened {
+        Err(error) if is_unknown(&error) || is_unaddressable(&error) => error,
+        outcome => return outcome,
+    };
+    let objects = match objects_of(connection, &name).await {
+        Err(lack) if is_lacking(lack.kind) => Vec::new(),
+        objects => objects?,
+    };
+    // The definition's name may differ from its entity's.
+    let others = [ENTITY, SQL_VIEW].into_iter().filter_map(|kind| {
+        objects.iter().find(|row| row[1] == kind && row[0] != name).map(|row| (kind, &row[0]))
+    });
+    for (kind, other) in others.collect::<Vec<_>>() {
+        let renamed = SyncConfig { obj: Some(other.clone()), ..sync.clone() };
+        match table::open(connection, &renamed, source_name).await {
+            Err(error) if is_unknown(&error) || is_unaddressable(&error) => {}
+            Ok(mut reader) if kind == SQL_VIEW => {
+                reader.warn(format!(
+                    "this system cannot read the entity {name}, so its SQL view {other} is read, to which its access control does not apply"
+                ));
+                return Ok(reader);
+            }
+            outcome => return outcome,
+        }
+    }
+    Err(if objects.is_empty() && is_unknown(&error) {
+        Error::config(format!("SAP has no CDS view {name}"))
+            .remedy("`agent discover SOURCE PATTERN --type cdsview` lists them.")
+            .key("obj")
+    } else {
+        let remedy = format!(
+            "Publish the CDS view {name} as an OData service, activate it in /IWFND/MAINT_SERVICE, and name it as the sync's `service`."
+        );
+        Error { kind: ErrorKind::Config, ..error }.remedy(remedy).needs(Need::Service).key("obj")
+    })
+}
+
+fn is_unknown(error: &Error) -> bool {
+    error.kind == ErrorKind::Config && error.message.starts_with("SAP has no table or view")
+}
+
+/// Not a passing failure, which must not change what is read.
+fn is_unaddressable(error: &Error) -> bool {
+    let signs = ["TABLE_NOT_AVAILABLE", "TABLE_WITHOUT_DATA", "SAPSQL_", "OPTION_NOT_VALID"];
+    error.kind != ErrorKind::Forbidden && signs.iter().any(|sign| error.message.contains(sign))
+}
+
+async fn parameters_of(connection: &Connection, entity: &str) -> Result<Vec<String>> {
+    // Any system's plainest reader serves, which saves asking what it has.
+    let access = Access::consult(connection, "DD10B", Readers::default()).await?;
+    let active = Predicate::all([any_of("STRUCOBJN", &[entity]), any_of("AS4LOCAL", &["A"])]);
+    Ok(access.rows(&access.positions(&["PARAMETERNAME"])?, &active).await?.concat())
+}
+
+async fn dependencies(connection: &Connection) -> Result<Access> {
+    Access::consult(connection, "DDLDEPENDENCY", Readers::probe(connection).await?.1).await
+}
+
+/// The name and type of each object of the definition that has this name, or an object of this name.
+async fn objects_of(connection: &Connection, name: &str) -> Result<Vec<Vec<String>>> {
+    let access = dependencies(connection).await?;
+    let active = |condition| Predicate::all([condition, any_of("STATE", &["A"])]);
+    let by_object = active(any_of("OBJECTNAME", &[name]));
+    let definitions = access.rows(&access.positions(&["DDLNAME"])?, &by_object).await?;
+    let definition = definitions.first().map_or(name, |row| &row[0]);
+    let columns = access.positions(&["OBJECTNAME", "OBJECTTYPE"])?;
+    access.rows(&columns, &active(any_of("DDLNAME", &[definition]))).await
+}
+
+pub async fn list_cds(connection: &Connection, pattern: &str) -> Result<Vec<Object>> {
+    let pattern = pattern.trim().to_uppercase();
+    let search = async {
+        let access = dependencies(connection).await?;
+        let wanted = [
+            catalog::like("OBJECTNAME", &pattern),
+            any_of("OBJECTTYPE", &[ENTITY]),
+            any_of("STATE", &["A"]),
+        ];
+        let columns = access.positions(&["OBJECTNAME"])?;
+        let mut rows = access.rows(&columns, &Predicate::all(wanted)).await?;
+        rows.sort();
+        Ok(rows.iter().map(|row| catalog::object(&row[0], "cdsview", "")).collect())
+    };
+    connection.cached(&format!("cds {pattern}"), search).await
+}
+
+pub async fn list_hana(connection: &Connection, pattern: &str) -> Result<Vec<Object>> {
+    let views = catalog::external_views(connection, pattern).await?;
+    Ok(views.into_iter().map(|view| Object { kind: "hanaview".into(), ..view }).collect())
+}

@@ -1,0 +1,9 @@
+# Long texts of quality notifications, one row for each, kept current by their headers' stamps.
+type: magritte-sap-source-adapter
+source: erp
+sapType: table
+obj: STXL
+filter: TDOBJECT=QMEL;TDID=LTXT
+transactionType: MERGE
+incrementalType: CONCATENATE
+incrementalField: TDLDATE,TDLTIME

@@ -1,0 +1,6 @@
+# A table of another system, which the source names under contexts.
+type: magritte-sap-source-adapter
+source: erp
+sapType: remotetable
+context: T50
+obj: T001

@@ -1,0 +1,6 @@
+# The foreign keys of the schedule lines, and of the tables that they lead to.
+type: magritte-sap-source-adapter
+source: erp
+sapType: datamodel
+obj: VBEP
+depth: 2

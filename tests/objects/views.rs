@@ -1,0 +1,73 @@
+//! `sapType: cdsview` and `hanaview`.
+
+use sandbox::Changes;
+
+use super::{number, system};
+
+const ORDERS: &str = "SELECT count(*) FROM VBAK WHERE MANDT = '100'";
+
+fn cds(name: &str) -> String {
+    format!("sapType: cds\nobj: {name}\n")
+}
+
+#[test]
+fn a_view_is_read_by_the_name_of_its_entity_its_definition_or_its_sql_view() {
+    let (sandbox, project) = system("");
+    sandbox.post("/sandbox/sql", "UPDATE VBAK SET WAERK = 'KWD' WHERE VBELN = '0000004711'");
+    let all = number(&sandbox, ORDERS);
+    let permitted = number(&sandbox, &format!("{ORDERS} AND WAERK <> 'KWD'"));
+    for (name, rows) in
+        [("ZI_SalesOrder", permitted), ("ZI_SALESORDER_DDL", permitted), ("ZISALESORDER", all)]
+    {
+        assert_eq!(project.add_sync(name, &cds(name)).sync(name)["rows"], rows, "{name}");
+        assert!(!project.dataset(name).names().contains(&"_ITEM"));
+    }
+    project.add_sync("v", &cds("ZI_NONE")).try_sync("v").exits(2).says("no CDS view ZI_NONE");
+}
+
+#[test]
+fn the_sql_view_stands_in_on_an_old_system_but_never_for_a_refused_entity() {
+    let (sandbox, project) = system("&reader=1");
+    project.add_sync("v", &cds("ZI_SALESORDER"));
+    project.run(&["check", "v"]).success().says("access control does not apply");
+    assert_eq!(project.sync("v")["rows"], number(&sandbox, ORDERS));
+    project.add_sync("c", &cds("ZI_CUSTOMER")).try_sync("c").exits(2).says("as an OData service");
+
+    sandbox.post("/sandbox/settings", "reader=3&denied-tables=ZI_SALESORDER");
+    project.try_sync("v").exits(3);
+}
+
+#[test]
+fn views_take_the_incremental_modes_of_tables() {
+    let (sandbox, project) = system("");
+    project.add_sync("cds", &(cds("ZISALESORDER") + "incrementalField: LastChangeDateTime"));
+    let hana =
+        "sapType: hanaview\nobj: ZEXT_SBOOK\nincrementalField: ORDER_DATE\nfilter: CARRID=LH";
+    project.add_sync("hana", hana);
+    assert_eq!(project.sync("cds")["rows"], number(&sandbox, ORDERS));
+    assert_eq!(project.sync("hana")["rows"], 4);
+
+    sandbox.change("VBAK", Changes { updates: 3, ..Changes::default() });
+    let booking = "INSERT INTO SBOOK (MANDT, CARRID, BOOKID, ORDER_DATE)
+                   VALUES ('100', 'LH', '99999999', strftime('%Y%m%d'))";
+    sandbox.post("/sandbox/sql", booking);
+    assert_eq!([&project.sync("cds")["rows"], &project.sync("hana")["rows"]], [3, 1]);
+}
+
+#[test]
+fn a_hana_view_must_be_published_in_the_dictionary() {
+    let (_sandbox, project) = system("");
+    for name in ["ZEXT_NONE", "sales.models/CV_BOOKINGS"] {
+        project.add_sync("v", &format!("sapType: hanaview\nobj: {name}"));
+        project.try_sync("v").exits(2).says("as an external view");
+    }
+    let listed = project.run(&["discover", "erp", "--type", "hanaview", "--json"]).success();
+    assert_eq!(listed.line()["name"], "ZEXT_SBOOK");
+}
+
+#[test]
+fn a_view_with_parameters_names_them() {
+    let (_sandbox, project) = system("");
+    project.add_sync("v", &cds("ZC_SalesOfYear"));
+    project.run(&["check", "v"]).exits(2).says("parameters: {P_FISCALYEAR");
+}
