@@ -3,6 +3,7 @@
 
 mod bw;
 mod cli;
+mod console;
 mod datasets;
 mod fleet;
 mod kills;

@@ -1,9 +1,9 @@
 // Makes a sync or a stream for each of several objects.
 
 import { at, post, problemOf, put } from "./api.js";
-import { div, fill, h, span } from "./dom.js";
+import { div, fill, span } from "./dom.js";
 import { count } from "./format.js";
-import { isSap, keysFor, preview, QUEUE_TYPES } from "./objects.js";
+import { isSap, keysFor, preview, QUEUE_TYPES, STAMP_CAVEAT } from "./objects.js";
 import { badge, button, dialog, field, input, notice, select, table, toast } from "./widgets.js";
 
 /** @import {Place} from "./objects.js" */
@@ -23,8 +23,12 @@ function entry(place, object) {
       return fill(changes, findsChanges ? "As the source reports them" : "Read all each time");
     }
     try {
-      const { incremental_fields: fields } = await preview(keys, {});
-      stamp = fields[0] ?? "";
+      const { incremental_fields: fields, columns } = await preview(keys, {});
+      // Many changes leave a change date as it was, so only a timestamp is taken unasked.
+      const isExact = (/** @type {string} */ field) =>
+        columns.some((it) => it.name === field && /^(decimal|timestamp)/.test(it.type));
+      stamp = fields.find(isExact) ?? "";
+      changes.className = "";
       const label = { "aria-label": `Changes of ${object.name}` };
       fill(
         changes,
@@ -116,7 +120,7 @@ export function createDialog(place, objects) {
     div("card scroll", table(["Object", "Name of the sync", "Changes are found by"], rows)),
     div(
       "row end",
-      h("span", { class: "muted grow" }, "Each becomes a file in ", h("code", {}, "syncs/"), "."),
+      span("hint grow", STAMPED_TYPES.includes(place.type) && STAMP_CAVEAT),
       button("Cancel", () => element.close()),
       button("Create", createAll, { kind: "primary" }),
     ),

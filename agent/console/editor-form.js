@@ -1,7 +1,15 @@
 // The editor's Basic form. It only ever sets single keys, so it cannot lose the others.
 
 import { div, fill, h, span } from "./dom.js";
-import { isSap, preview, QUEUE_TYPES, REMOTE_TYPES, SAP_TYPES, search } from "./objects.js";
+import {
+  isSap,
+  preview,
+  QUEUE_TYPES,
+  REMOTE_TYPES,
+  SAP_TYPES,
+  search,
+  STAMP_CAVEAT,
+} from "./objects.js";
 import { suggest } from "./suggest.js";
 import { button, checkbox, field, input, select } from "./widgets.js";
 
@@ -26,6 +34,7 @@ const TRANSACTIONS = [
 const INCREMENTAL_TYPES = "SINGLE MULTIPLE CONCATENATE CDPOS CDHDR TWIN TWINJOIN REQUEST".split(
   " ",
 );
+const SAP_FILTER = "WERKS=1000,2000;ERDAT>=[ADDMONTH([TODAY], -12)]";
 const STAMPED_TYPES = ["table", "cdsview", "hanaview", "infoprovider"];
 const NAMING_KEYS = [
   "source",
@@ -209,7 +218,11 @@ export function basicForm(draft, sources, signal) {
     const names = found?.incremental_fields ?? [];
     fill(
       offers,
-      names.length > 0 && [span("muted", "Suggested incremental fields"), ...names.map(offer)],
+      names.length > 0 && [
+        span("muted", "Suggested incremental fields"),
+        ...names.map(offer),
+        div("hint", STAMP_CAVEAT),
+      ],
     );
   }
 
@@ -239,13 +252,17 @@ export function basicForm(draft, sources, signal) {
             applies: type === "slt",
             placeholder: source?.slt_context ?? "",
           }),
-      suggested("obj", "Object", objects, { applies: sap, placeholder: "Name or description" }),
-      suggested("entity", "Entity", objects, { applies: !sap && !values.entities }),
+      suggested("obj", "Object", objects, {
+        applies: sap,
+        wide: true,
+        placeholder: "Name or description",
+      }),
+      suggested("entity", "Entity", objects, { applies: !sap && !values.entities, wide: true }),
       text("paramName", "Output table", { applies: type === "function" }),
       text("depth", "Depth", { applies: type === "datamodel", placeholder: "1" }),
       text("filter", isBex ? "Input variables" : "Filter", {
         wide: true,
-        placeholder: sap ? "WERKS=1000,2000;ERDAT>=[ADDMONTH([TODAY], -12)]" : "company=1000,2000",
+        placeholder: isBex ? "VARIABLE=value" : sap ? SAP_FILTER : "company=1000,2000",
       }),
       suggested("dropColumns", "Dropped columns", columns, {
         applies: sap,

@@ -5,7 +5,7 @@ import { at, get, hasStatus, latest, pause, post, problemOf, put } from "./api.j
 import { planView } from "./data.js";
 import { div, fill, h, span } from "./dom.js";
 import { basicForm } from "./editor-form.js";
-import { moment } from "./format.js";
+import { capital, moment } from "./format.js";
 import { isSap } from "./objects.js";
 import {
   badge,
@@ -123,13 +123,15 @@ function workbench({ root, path, signal, guard }, sources, saved, first) {
   function report(problem) {
     const text = `${problem.error.replace(/^.*?\.ya?ml:\d+: /, "")}. ${problem.remedy ?? ""}`;
     fill(noteFor("filter"));
-    fill(noteFor(keyAt(problem, yaml)), span("wrong", prose(text)));
-    fill(verdict, notice(problem));
+    fill(noteFor(keyAt(problem, yaml)), span("wrong", prose(capital(text))));
+    const error = problem.error.replace(/^\S+\.ya?ml:(\d+):/, "Line $1:");
+    fill(verdict, notice({ ...problem, error }));
     fill(state, badge("failed", "Has a problem"));
   }
 
   async function check() {
     const own = nextCheck();
+    fill(state, badge("running", "Checking"));
     try {
       await pause(CHECK_AFTER, own);
       const { problem, next_run: next, values: now } = await flush();
@@ -144,7 +146,7 @@ function workbench({ root, path, signal, guard }, sources, saved, first) {
       }
       if (problem) return report(problem);
       fill(noteFor("schedule"), next && `After a run now, the next is at ${moment(next)}.`);
-      fill(state, badge("running", "Asking the source"));
+
       if (!verdict.querySelector("dl")) fill(verdict, loading("Planning…"));
       await pause(PLAN_AFTER, own);
       form?.settled();

@@ -2,7 +2,7 @@
 
 import { div, fill, h, span, svg } from "./dom.js";
 import { keysFor, preview } from "./objects.js";
-import { button, checkbox, empty, notice, select } from "./widgets.js";
+import { button, checkbox, empty, notice, select, table } from "./widgets.js";
 
 /** @import {Place} from "./objects.js" */
 
@@ -18,7 +18,8 @@ import { button, checkbox, empty, notice, select } from "./widgets.js";
  */
 
 /** In pixels, as in the style sheet. */
-const [WIDTH, HEIGHT, GAP_X, GAP_Y, MARGIN] = [200, 52, 72, 22, 24];
+const [WIDTH, HEIGHT, GAP_X, GAP_Y, MARGIN] = [190, 52, 52, 22, 20];
+const SMALLEST_ZOOM = 0.7;
 const MAX_TABLES = 120;
 const MAX_LINKS = 1000;
 
@@ -94,7 +95,7 @@ export function graph(host) {
   const tables = new Map();
   /** @type {Map<string, Link>} */
   const links = new Map();
-  const [canvas, note, tools] = [div("graph"), div(""), div("toolbar")];
+  const [canvas, note, tools, keys] = [div("graph"), div(""), div("toolbar"), div("keys")];
   let depth = "1";
 
   /** @param {string[]} names */
@@ -179,6 +180,7 @@ export function graph(host) {
     tools.hidden = !tables.size;
     if (!tables.size) {
       fill(note);
+      fill(keys);
       return fill(
         canvas,
         empty("An empty graph", "Add a table with its + to see its foreign keys."),
@@ -199,10 +201,18 @@ export function graph(host) {
         return svg("g", { "data-from": from, "data-to": to }, svg("title", {}, text), path);
       },
     );
-    const width = Math.max(...[...places.values()].map(({ x }) => x)) + WIDTH + GAP_X / 2;
+    const width = Math.max(...[...places.values()].map(({ x }) => x)) + WIDTH + MARGIN;
     const height = Math.max(...[...places.values()].map(({ y }) => y)) + HEIGHT + MARGIN;
     const nodes = [...places].map(([name, place]) => node(name, place));
-    fill(canvas, svg("svg", { class: "edges", width, height }, edges), nodes);
+    const drawing = div("drawing", svg("svg", { class: "edges", width, height }, edges), nodes);
+    drawing.style.zoom = String(
+      Math.max(SMALLEST_ZOOM, Math.min(1, (canvas.clientWidth || width) / width)),
+    );
+    fill(canvas, drawing);
+    const rows = drawn.map((link) =>
+      [link.from, link.field, link.to, link.cardinality].map((it) => span("mono", it)),
+    );
+    fill(keys, rows.length > 0 && table(["Table", "Field", "Refers to", "Cardinality"], rows));
   }
 
   const clear = () => {
@@ -226,5 +236,5 @@ export function graph(host) {
     ),
   );
   draw();
-  return { element: div("pane", tools, note, canvas), add: include, draw };
+  return { element: div("pane", tools, note, canvas, keys), add: include, draw };
 }

@@ -26,6 +26,8 @@ export const SAP_TYPES = [
   ["document", "Documents"],
 ];
 export const REMOTE_TYPES = ["table", "infoprovider", "bex", "function"];
+export const STAMP_CAVEAT =
+  "A field finds only the changes that set it. Verify shows whether any were missed.";
 export const QUEUE_TYPES = ["slt", "extractor"];
 
 /** @param {Source} source */

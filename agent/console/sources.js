@@ -43,21 +43,24 @@ function sourceCard(source, syncs, changed) {
     ["File", span("mono", source.file)],
     ["Used by", count(syncs, "sync")],
   ]);
-  const actions = div(
+  const tests = div(
     "foot row wrap",
     button("Test connection", () => test(undefined)),
     contexts,
+  );
+  const hold = () => post(at`sources/${name}/pause`).then(changed);
+  const id = `hold ${name}`;
+  return card(
+    name,
+    [about, result, tests],
+    source.sandbox && span("tag", "sandbox"),
+    paused && badge("paused"),
     span("grow"),
     paused
-      ? button("Resume", resume, { icon: "resume", id: `hold ${name}` })
-      : button("Pause", () => post(at`sources/${name}/pause`).then(changed), {
-          icon: "pause",
-          id: `hold ${name}`,
-        }),
+      ? button("Resume", resume, { icon: "resume", id })
+      : button("Pause", hold, { icon: "pause", id }),
     linkButton("Explore", `#/explore${queryText({ source: name })}`, "explore"),
   );
-  const marks = [source.sandbox && span("tag", "sandbox"), paused && badge("paused")];
-  return card(name, [about, result, actions], marks);
 }
 
 /** @param {View} view */

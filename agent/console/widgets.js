@@ -83,7 +83,7 @@ export function toast(message) {
   const close = button("Dismiss", () => element.remove(), { icon: "close", bare: true });
   const element = isGood ? notice({ error: message }, "good") : notice(message, "bad", close);
   document.querySelector(".toasts")?.replaceChildren(element);
-  if (isGood) setTimeout(() => element.remove(), 4000);
+  setTimeout(() => element.remove(), isGood ? 4000 : 15000);
 }
 
 /** @param {string} title @param {string} text @param {Child[]} actions */

@@ -67,7 +67,7 @@ test("the graph expands by depth, and its tables become syncs", async () => {
   await sees("General Material Data", page.locator(".node"));
   await bench.picture("graph");
   await press("Create syncs");
-  await box("Changes of MARA").waitFor();
+  await box("Changes of MARA").selectOption("LAEDA,ERSDA");
   await box("Name for MARA").fill("remote_items");
   await bench.picture("create");
   await press("Create");
@@ -128,6 +128,7 @@ test("switching modes loses no key and no comment, and shows no secret", async (
   await sees("The form needs valid YAML");
   await box("YAML").fill(`${yaml}pageSize: 900 # gently\n`);
   await sees("Ready");
+  await sees(/VKORG = .2000/);
   await bench.picture("yaml");
   await press("Basic", "tab");
   await sees("pageSize");

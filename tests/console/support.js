@@ -14,7 +14,12 @@ import { chromium } from "playwright-core";
 
 export const TOKEN = "the-token-of-the-browser-tests";
 const REPOSITORY = path.resolve(import.meta.dirname, "../..");
-const { AGENT = `${REPOSITORY}/target/debug/agent`, CHROMIUM, SCREENSHOTS, FROM_DISK } = process.env;
+const {
+  AGENT = `${REPOSITORY}/target/debug/agent`,
+  CHROMIUM,
+  SCREENSHOTS,
+  FROM_DISK,
+} = process.env;
 const QUIET = "gpu quic background-networking component-update sync".split(" ");
 
 export const table = (name, more = "") => `source: erp\nsapType: table\nobj: ${name}\n${more}`;
@@ -104,7 +109,8 @@ export class Bench {
   /** Runs a sync to its end. */
   async run(name) {
     const { id } = await this.api(`syncs/${name}/trigger`, {});
-    while ((await this.api(`syncs/${name}`)).state === "running") await this.page.waitForTimeout(50);
+    while ((await this.api(`syncs/${name}`)).state === "running")
+      await this.page.waitForTimeout(50);
     return this.api(`runs/${id}`);
   }
 
@@ -125,7 +131,9 @@ export class Bench {
     await this.page.setViewportSize({ width: 1024, height: 700 });
     await this.page.emulateMedia({ colorScheme: "dark" });
     await shoot("-dark");
-    const excess = await this.page.locator("main").evaluate((it) => it.scrollWidth - it.clientWidth);
+    const excess = await this.page
+      .locator("main")
+      .evaluate((it) => it.scrollWidth - it.clientWidth);
     await this.page.setViewportSize({ width: 1280, height: 760 });
     await this.page.emulateMedia({ colorScheme: "light" });
     assert.equal(excess, 0, `${name} is too wide`);

@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use super::datasets::{MAX_ROWS, Plan};
-use super::sync_files::{check_reach, revealed};
+use super::sync_files::{check_reach, read_text, revealed};
 use crate::project::SyncDef;
 use crate::run::until_cancelled;
 use crate::serve::Daemon;
@@ -23,17 +23,14 @@ use crate::yaml::{Node, rewrite};
 const MAX_EDITS: usize = 100;
 
 /// Fields that SAP's applications set when a row changes, the most exact first.
-const CHANGE_STAMPS: [&str; 11] = [
+const CHANGE_STAMPS: [&str; 8] = [
     "UPD_TMSTMP",
     "LASTCHANGEDATETIME",
     "LAST_CHANGED_AT",
     "CHANGED_AT",
-    "TIMESTAMP",
     "AEDAT",
     "LAEDA",
-    "UPDAT",
     "CHDAT",
-    "UDATE",
     "AS4DATE",
 ];
 /// A new row often has only one of these.
@@ -55,7 +52,8 @@ fn label(name: &str) -> String {
 
 fn define(daemon: &Daemon, name: &str, yaml: &str) -> Result<SyncDef> {
     let loaded = daemon.loaded();
-    let saved = loaded.syncs.get(name).and_then(|file| std::fs::read_to_string(&file.path).ok());
+    let saved =
+        loaded.syncs.get(name).and_then(|file| read_text(&loaded.runner.project, &file.path).ok());
     let tree = Node::parse(&revealed(yaml, &saved.unwrap_or_default())?, &label(name))?;
     let sync = loaded.runner.project.define_sync(name, tree)?;
     check_reach(&sync).map(|()| sync)

@@ -63,7 +63,7 @@ fn inside(project: &Project, path: &std::path::Path) -> Result<PathBuf> {
         .remedy("Edit the file where it lies."))
 }
 
-fn read_text(project: &Project, path: &std::path::Path) -> Result<String> {
+pub(super) fn read_text(project: &Project, path: &std::path::Path) -> Result<String> {
     let mut text = String::new();
     File::open(inside(project, path)?)
         .and_then(|file| file.take(MAX_FILE_BYTES + 1).read_to_string(&mut text))
@@ -182,7 +182,7 @@ fn secrets(text: &str) -> Vec<(String, Range<usize>)> {
     static ENTRY: LazyLock<Option<Regex>> = LazyLock::new(|| {
         let quoted = r#""(?:[^"\\]|\\.)*"|'(?:[^']|'')*'"#;
         let value = format!(r"{quoted}|[|>][-+]?\s+\S[^\r\n]*|\S[^\r\n]*");
-        Regex::new(&format!(r#"(?i)(\w*password|\burl)["']?[ \t]*:\s+({value})"#)).ok()
+        Regex::new(&format!(r#"(?i)(\w*password|\burl)["']?[ \t]*:\s*({value})"#)).ok()
     });
     let (mut found, mut from) = (Vec::new(), 0);
     while let Some(entry) = ENTRY.as_ref().and_then(|regex| regex.captures_at(text, from))
@@ -238,9 +238,9 @@ mod tests {
     #[test]
     fn secrets_are_hidden_and_put_back() {
         let saved = "onFailure: {url: https://h/S1, x: 1} # a\nkafka:\n  sasl:\n    password: S2, S3 # b\n\
-                     # password: 'S4''s'\nPASSWORD: >-\n  S5\nother: {password: \"{{kept}}\"}\n";
+                     # password: 'S4''s'\nPASSWORD: >-\n  S5\nin: '{\"PASSWORD\":\"S6\"}'\nother: {password: \"{{kept}}\"}\n";
         let shown = hidden(saved);
-        assert!(!(1..=5).any(|number| shown.contains(&format!("S{number}"))), "{shown}");
+        assert!(!(1..=6).any(|number| shown.contains(&format!("S{number}"))), "{shown}");
         assert!(
             ["x: 1} # a", "# b", "{{kept}}"].iter().all(|kept| shown.contains(kept)),
             "{shown}"
