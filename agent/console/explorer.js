@@ -248,7 +248,7 @@ function workspace(place, signal) {
   }
 
   const byModule = button("Modules", toggleModules);
-  const box = searchBox("Name or description", (text) => {
+  const box = searchBox("Search", (text) => {
     typed = text;
     find();
   });

@@ -16,14 +16,14 @@ fn typing_asks_the_source_once() {
     let find =
         |query: &str| daemon.get(&format!("/api/sources/erp/objects?{query}")).is(200).json();
     assert_eq!(names(&find("q=vb*p")["objects"]), ["VBAP", "VBEP"]);
-    let requests = sandbox.get("counters")["requests"].clone();
+    let requests = sandbox.get("/sandbox/counters")["requests"].clone();
     assert_eq!(names(&find("q=ITEM+sales+data")["objects"]), ["VBAP"]);
     let best = find("q=ma&limit=2");
     assert_eq!(names(&best["objects"]), ["MAKT", "MARA"]);
     assert!(best["total"].as_u64() > Some(2));
-    assert_eq!(sandbox.get("counters")["requests"], requests);
+    assert_eq!(sandbox.get("/sandbox/counters")["requests"], requests);
 
-    sandbox.post("tables", "table ZFRESH | Made since\n*ID CHAR 4\n");
+    sandbox.post("/sandbox/tables", "table ZFRESH | Made since\n*ID CHAR 4\n");
     assert_eq!(find("q=zfresh")["total"], 0);
     assert_eq!(find("q=zfresh&refresh=true")["total"], 1);
     daemon.get("/api/sources/erp/objects?limit=0").is(400);
@@ -37,7 +37,7 @@ fn a_module_holds_the_tables_below_it_and_a_refusal_is_not_kept() {
     let project = sandbox.project();
     let daemon = Daemon::start(&project, &[]);
     daemon.get("/api/sources/erp/modules").is(502).says("TADIR");
-    sandbox.post("settings", "denied-tables=");
+    sandbox.post("/sandbox/settings", "denied-tables=");
     let modules = daemon.get("/api/sources/erp/modules").is(200).json();
     let sales = json!({"name": "SD", "description": "Sales and Distribution", "objects": 3});
     assert!(modules.as_array().unwrap().contains(&sales), "{modules}");
