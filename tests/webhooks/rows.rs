@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use arrow_array::{ArrayRef, Date32Array, Int64Array, RecordBatch};
+use arrow_array::{ArrayRef, TimestampMillisecondArray, Float64Array, RecordBatch};
 
 use super::{Setup, inputs, words};
 use crate::support::Output;
@@ -51,8 +51,8 @@ fn a_row_is_the_same_row_in_every_kind_of_file() {
     let setup = Setup::new();
     assert_eq!(statuses(setup.rows("0000004711,20310101\n", &[]).success()), ["ok"]);
     let columns: [(&str, ArrayRef); 2] = [
-        ("SALES_DOC_ID", Arc::new(Int64Array::from(vec![4711]))),
-        ("purchase_date", Arc::new(Date32Array::from(vec![22_280]))),
+        ("SALES_DOC_ID", Arc::new(Float64Array::from(vec![4711.0]))),
+        ("purchase_date", Arc::new(TimestampMillisecondArray::from(vec![22_280 * 86_400_000]))),
     ];
     let batch = RecordBatch::try_from_iter(columns).unwrap();
     let mut writer =
@@ -60,7 +60,8 @@ fn a_row_is_the_same_row_in_every_kind_of_file() {
     writer.write(&batch).unwrap();
     let excel = "\u{feff}Note;Purchase Date;Sales-Doc-Id\r\n\"a;b\"; 2031-01-01;4711\r\n;;\r\n";
     setup.project.write("a.parquet", writer.into_inner().unwrap()).write("a.CSV", excel);
-    setup.project.write("a.jsonl", inputs(4711, "2031-01-01") + "\r\n\r\n");
+    setup.project.write("a.csv", "sales-doc-id;purchase-date\n4.711;20310101\n".into(), "may mark thousands"),
+("a.jsonl", inputs(4711, "2031-01-01") + "\r\n\r\n");
     for file in ["a.parquet", "a.CSV", "a.jsonl"] {
         assert_eq!(statuses(setup.call(&["--rows", file]).success()), ["skipped"], "{file}");
     }

@@ -109,7 +109,11 @@ impl Input {
             Kind::Any => true,
         };
         let expected = KINDS.iter().find(|it| it.1 == self.kind).map_or("", |it| it.2);
-        if fits { Ok(value) } else { Err(named(format!("must be {expected}"))) }
+        if fits {
+            Ok(value)
+        } else {
+            Err(named(format!("must be {expected}, not {:.60}", json.get())))
+        }
     }
 }
 

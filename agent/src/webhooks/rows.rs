@@ -6,6 +6,7 @@ use std::path::Path;
 
 use adapter_api::{Error, Result};
 use arrow_array::RecordBatch;
+use arrow_schema::DataType;
 use parquet::arrow::arrow_reader::ParquetRecordBatchReaderBuilder;
 use serde_json::value::{RawValue, to_raw_value};
 
@@ -28,9 +29,7 @@ impl Rows {
         let extension = path.extension().unwrap_or_default().to_ascii_lowercase();
         let read = match extension.to_str().unwrap_or_default() {
             "csv" | "tsv" => text(path).and_then(|text| rows.add_csv(&text, inputs)),
-            "jsonl" | "ndjson" | "json" => {
-                text(path).and_then(|text| rows.add_lines(&text, inputs))
-            }
+            "jsonl" | "ndjson" => text(path).and_then(|text| rows.add_lines(&text, inputs)),
             "parquet" => rows.add_parquet(path, inputs),
             _ => Err(Error::config("the name must end in .csv, .tsv, .jsonl or .parquet")),
         };
@@ -61,8 +60,9 @@ impl Rows {
             return Err(Error::config("a quotation mark is not closed")
                 .remedy("Put a cell that holds one in quotation marks, and double it."));
         }
+        let delimiter = delimiter.unwrap_or(b',');
         let mut reader = csv::ReaderBuilder::new()
-            .delimiter(delimiter.unwrap_or(b','))
+            .delimiter(delimiter)
             .trim(csv::Trim::All)
             .flexible(true)
             .from_reader(text.trim_start().as_bytes());
@@ -73,13 +73,23 @@ impl Rows {
             if record.iter().all(str::is_empty) {
                 continue;
             }
+            let line = record.position().map_or(0, csv::Position::line);
             if record.len() != columns.len() {
-                let line = record.position().map_or(0, csv::Position::line);
                 let (cells, names) = (record.len(), columns.len());
                 let message = format!("line {line} has {cells} cells, and the header has {names}");
                 return Err(Error::config(message));
             }
             let cells = columns.iter().zip(&record).filter(|(_, cell)| !cell.is_empty());
+            // Programs that write semicolons do so because their numbers have decimal commas.
+            let is_doubtful = |(input, cell): &(&Option<&Input>, &str)| {
+                delimiter == b';' && input.is_some() && may_be_thousands(cell)
+            };
+            if let Some((_, cell)) = cells.clone().find(is_doubtful) {
+                let message = format!(
+                    "line {line}: between semicolons, the point in {cell} may mark thousands or decimals"
+                );
+                return Err(Error::config(message).remedy("Save the file with commas between cells, decimal points and no thousands marks."));
+            }
             let cells = cells.filter_map(|(input, cell)| {
                 input.map(|input| Ok((input.name.clone(), cell_as_json(input.kind, cell)?)))
             });
@@ -107,14 +117,22 @@ impl Rows {
     fn add_parquet(&mut self, path: &Path, inputs: &[Input]) -> Result<()> {
         let file = File::open(path).map_err(unusable)?;
         let builder = ParquetRecordBatchReaderBuilder::try_new(file).map_err(unusable)?;
-        let names = builder.schema().fields().iter().map(|field| field.name().as_str());
+        let schema = builder.schema().clone();
+        let names = schema.fields().iter().map(|field| field.name().as_str());
         let columns = self.columns(names, inputs)?;
         require(inputs, &columns)?;
         let used: Vec<usize> = (0..columns.len()).filter(|at| columns[*at].is_some()).collect();
         for batch in builder.build().map_err(unusable)? {
             let lines = json_lines(&batch.and_then(|it| it.project(&used)).map_err(unusable)?)?;
             for line in lines.split(|byte| *byte == b'\n').filter(|line| !line.is_empty()) {
-                self.add_object(Given::parse(line)?, inputs)?;
+                let mut row = Given::parse(line)?;
+                for (name, json) in &mut row.0 {
+                    let kind = schema.field_with_name(name).map_err(unusable)?.data_type();
+                    if let Some(plain) = without_padding(kind, json.get()) {
+                        *json = RawValue::from_string(plain).map_err(unusable)?;
+                    }
+                }
+                self.add_object(row, inputs)?;
             }
         }
         Ok(())
@@ -176,6 +194,16 @@ fn require(inputs: &[Input], columns: &[Option<&Input>]) -> Result<()> {
         .remedy(format!("Name the columns after the inputs: {}.", names.join(", "))))
 }
 
+fn may_be_thousands(cell: &str) -> bool {
+    cell.trim_start_matches('-').split_once('.').is_some_and(|(whole, fraction)| {
+        let is_digits = whole.bytes().chain(fraction.bytes()).all(|it| it.is_ascii_digit());
+        is_digits
+            && (1..=3).contains(&whole.len())
+            && !whole.starts_with('0')
+            && fraction.len() == 3
+    })
+}
+
 /// A cell that is not of its type stays text, and fails its own row.
 fn cell_as_json(kind: Kind, cell: &str) -> Result<Box<RawValue>> {
     let json = match kind {
@@ -189,6 +217,15 @@ fn cell_as_json(kind: Kind, cell: &str) -> Result<Box<RawValue>> {
     };
     let parsed = json.and_then(|json| RawValue::from_string(json.into()).ok());
     parsed.map_or_else(|| to_raw_value(cell).map_err(unusable), Ok)
+}
+
+/// Data frames keep whole numbers with gaps as floats, and dates as timestamps.
+fn without_padding(kind: &DataType, json: &str) -> Option<String> {
+    match kind {
+        DataType::Float32 | DataType::Float64 => json.strip_suffix(".0").map(String::from),
+        DataType::Timestamp(_, None) => Some(format!("{}\"", json.strip_suffix("T00:00:00\"")?)),
+        _ => None,
+    }
 }
 
 fn json_lines(batch: &RecordBatch) -> Result<Vec<u8>> {
