@@ -1,6 +1,7 @@
 //! Webhooks, through `agent serve` and `agent call`.
 
 mod calls;
+mod files;
 mod keys;
 mod kills;
 mod named_users;

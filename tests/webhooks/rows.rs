@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use arrow_array::{ArrayRef, TimestampMillisecondArray, Float64Array, RecordBatch};
+use arrow_array::{ArrayRef, Float64Array, RecordBatch, TimestampMillisecondArray};
 
 use super::{Setup, inputs, words};
 use crate::support::Output;
@@ -60,8 +60,7 @@ fn a_row_is_the_same_row_in_every_kind_of_file() {
     writer.write(&batch).unwrap();
     let excel = "\u{feff}Note;Purchase Date;Sales-Doc-Id\r\n\"a;b\"; 2031-01-01;4711\r\n;;\r\n";
     setup.project.write("a.parquet", writer.into_inner().unwrap()).write("a.CSV", excel);
-    setup.project.write("a.csv", "sales-doc-id;purchase-date\n4.711;20310101\n".into(), "may mark thousands"),
-("a.jsonl", inputs(4711, "2031-01-01") + "\r\n\r\n");
+    setup.project.write("a.jsonl", inputs(4711, "2031-01-01") + "\r\n\r\n");
     for file in ["a.parquet", "a.CSV", "a.jsonl"] {
         assert_eq!(statuses(setup.call(&["--rows", file]).success()), ["skipped"], "{file}");
     }
@@ -81,6 +80,7 @@ fn a_broken_file_sends_nothing() {
     for (file, content, said) in [
         ("a.csv", "order,purchase-date\n4711,20310101\n".into(), "no column `sales-doc-id`"),
         ("a.jsonl", inputs(4711, "20310101") + "\n{", "a.jsonl: line 2"),
+        ("a.csv", "sales-doc-id;purchase-date\n4.711;20310101\n".into(), "may mark thousands"),
         ("a.parquet", "PAR1".into(), "a.parquet"),
         ("a.xlsx", String::new(), "must end in"),
     ] {

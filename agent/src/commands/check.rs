@@ -11,10 +11,11 @@ use tokio_util::sync::CancellationToken;
 
 use crate::cli::Global;
 use crate::files;
-use crate::project::{Project, SourceFile, SyncDef, SyncFile};
+use crate::project::{SourceFile, SyncDef, SyncFile};
 use crate::run::{Runner, is_skipped};
 use crate::secrets::redact;
 use crate::terminal;
+use crate::webhooks::{WebhookFile, Webhooks};
 use work::{Readiness, WorkList};
 
 /// Validate the YAML, then the logon, objects, fields and authorisations
@@ -24,7 +25,7 @@ use work::{Readiness, WorkList};
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  agent check\n  agent check syncs/ --offline")]
 pub struct Args {
-    /// Sources' or syncs' files, folders or names [default: the whole project]
+    /// Sources', syncs' or webhooks' files, folders or names [default: the whole project]
     #[arg(value_name = "PATH")]
     paths: Vec<PathBuf>,
     /// Check only the YAML; needs no secret and no connection
@@ -32,7 +33,7 @@ pub struct Args {
     offline: bool,
 }
 
-/// What was found about one source or one dataset.
+/// What was found about one source, dataset or webhook.
 struct Finding {
     kind: &'static str,
     name: String,
@@ -47,8 +48,9 @@ enum Verdict {
 }
 
 pub async fn run(args: Args, global: &Global, cancel: &CancellationToken) -> Result<u8> {
-    let runner = Runner::new(global.load_project(&args.paths)?);
-    let (sources, syncs) = chosen(&runner.project, &args.paths)?;
+    let webhooks = Webhooks::load(Runner::new(global.load_project(&args.paths)?).into())?;
+    let runner = &webhooks.runner;
+    let (sources, syncs, hooks) = chosen(&webhooks, &args.paths)?;
     let (mut code, mut work) = (0, WorkList::default());
     let mut report = |finding: Finding, path: &Path| {
         let (readiness, task) = match &finding.verdict {
@@ -92,7 +94,7 @@ pub async fn run(args: Args, global: &Global, cancel: &CancellationToken) -> Res
             }
             Ok(sync) => match runner.select(sync).await {
                 Ok(parts) => {
-                    return join_all(parts.iter().map(|part| online(&runner, sync, part, cancel)))
+                    return join_all(parts.iter().map(|part| online(runner, sync, part, cancel)))
                         .await;
                 }
                 Err(error) => Verdict::Failed(error),
@@ -103,18 +105,40 @@ pub async fn run(args: Args, global: &Global, cancel: &CancellationToken) -> Res
     for (file, findings) in syncs.iter().zip(join_all(checks).await) {
         findings.into_iter().for_each(|finding| report(finding, &file.path));
     }
+    let checks = hooks.iter().map(async |file| {
+        let verdict = match file.webhook() {
+            Err(error) => Verdict::Failed(error),
+            Ok(_) if args.offline => Verdict::Ok(String::new()),
+            Ok(hook) if is_usable.get(&hook.source.name) == Some(&false) => {
+                Verdict::Skipped(format!("its source `{}` failed", hook.source.name))
+            }
+            Ok(hook) => {
+                let checked = webhooks.check(hook).await;
+                checked.map_or_else(Verdict::Failed, |()| Verdict::Ok(hook.task.function.clone()))
+            }
+        };
+        Finding { kind: "webhook", name: file.name.clone(), verdict, warnings: Vec::new() }
+    });
+    for (file, finding) in hooks.iter().zip(join_all(checks).await) {
+        report(finding, &file.path);
+    }
     if !global.json {
         work.print();
     }
     Ok(code)
 }
 
-type Sources<'a> = Vec<(&'a String, &'a SourceFile)>;
+type Chosen<'a> = (Vec<(&'a String, &'a SourceFile)>, Vec<SyncFile>, Vec<&'a WebhookFile>);
 
-/// The syncs that the paths stand for, and the sources that they stand for or that those syncs use.
-fn chosen<'a>(project: &'a Project, paths: &[PathBuf]) -> Result<(Sources<'a>, Vec<SyncFile>)> {
+/// What the paths stand for, and the sources that those syncs and webhooks use.
+fn chosen<'a>(webhooks: &'a Webhooks, paths: &[PathBuf]) -> Result<Chosen<'a>> {
+    let project = &webhooks.runner.project;
     if paths.is_empty() || paths.iter().any(|path| files::resolved(path) == project.root) {
-        return Ok((project.sources().iter().collect(), project.syncs(&[])?));
+        return Ok((
+            project.sources().iter().collect(),
+            project.syncs(&[])?,
+            webhooks.files.values().collect(),
+        ));
     }
     let names = |path: &PathBuf, (name, file): (&String, &SourceFile)| {
         let spellings = [files::resolved(path), project.root.join(path)];
@@ -122,13 +146,18 @@ fn chosen<'a>(project: &'a Project, paths: &[PathBuf]) -> Result<(Sources<'a>, V
             || path == name && project.syncs(std::slice::from_ref(path)).is_err()
     };
     let is_source = |path: &PathBuf| project.sources().iter().any(|source| names(path, source));
-    let (of_sources, of_syncs): (Vec<_>, Vec<_>) = paths.iter().cloned().partition(is_source);
+    let (of_sources, mut of_syncs): (Vec<_>, Vec<_>) = paths.iter().cloned().partition(is_source);
+    let hooks: Vec<_> = of_syncs.iter().flat_map(|path| webhooks.all_named(path)).collect();
+    // A sync and a webhook may share a name.
+    let is_sync = |path: &PathBuf| project.sync(path).is_ok();
+    of_syncs.retain(|path| webhooks.all_named(path).next().is_none() || is_sync(path));
     let syncs = if of_syncs.is_empty() { Vec::new() } else { project.syncs(&of_syncs)? };
     let sources = project.sources().iter().filter(|source| {
         of_sources.iter().any(|path| names(path, *source))
             || syncs.iter().flat_map(|file| &file.loaded).any(|sync| sync.source.name == *source.0)
+            || hooks.iter().flat_map(|file| &file.loaded).any(|hook| hook.source.name == *source.0)
     });
-    Ok((sources.collect(), syncs))
+    Ok((sources.collect(), syncs, hooks))
 }
 
 async fn online(

@@ -123,7 +123,9 @@ impl Rows {
         require(inputs, &columns)?;
         let used: Vec<usize> = (0..columns.len()).filter(|at| columns[*at].is_some()).collect();
         for batch in builder.build().map_err(unusable)? {
-            let lines = json_lines(&batch.and_then(|it| it.project(&used)).map_err(unusable)?)?;
+            let batch = batch
+                .map_err(|error| unusable(error).remedy("Save it again, with Snappy or zstd."))?;
+            let lines = json_lines(&batch.project(&used).map_err(unusable)?)?;
             for line in lines.split(|byte| *byte == b'\n').filter(|line| !line.is_empty()) {
                 let mut row = Given::parse(line)?;
                 for (name, json) in &mut row.0 {
