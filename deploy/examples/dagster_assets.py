@@ -12,7 +12,6 @@ PROJECT = Path(os.environ["AGENT_PROJECT"])
 
 
 def asset_for(sync: Path) -> dg.AssetsDefinition:
-    @dg.asset(name=sync.stem.replace("-", "_"), group_name="sap")
     def run() -> Iterator[dg.Output[None]]:
         done = subprocess.run(["agent", "sync", sync, "--json"], stdout=subprocess.PIPE, check=False)
         datasets = [json.loads(line) for line in done.stdout.splitlines()]
@@ -22,7 +21,7 @@ def asset_for(sync: Path) -> dg.AssetsDefinition:
             raise dg.Failure(errors, allow_retries=done.returncode == 1)
         yield dg.Output(None, metadata={"rows": sum(line["rows"] for line in datasets)})
 
-    return run
+    return dg.asset(name=sync.stem.replace("-", "_"), group_name="sap")(run)
 
 
 assets = [asset_for(sync) for sync in sorted(PROJECT.glob("syncs/*.yaml"))]
