@@ -79,15 +79,30 @@ test("the graph expands by depth, and its tables become syncs", async () => {
   assert.match(bench.read("syncs/vbak.yaml"), /incrementalField: UPD_TMSTMP/);
 });
 
-test("a stream is made from the explorer", async () => {
+test("an SLT queue becomes a stream", async () => {
   await bench.open("explore");
-  await box("Select VBAK").check();
+  await box("Object type").selectOption("slt");
+  await box("SLT context").waitFor();
+  await box("Select KNA1").check();
   await press("Create syncs");
-  await box("Runs").selectOption("stream");
-  await box("Name for VBAK").fill("live");
+  await box("Name for KNA1").fill("live");
   await press("Create");
   await sees("Streaming");
+  await sees("just now", page.getByRole("row", { name: /^live/ }));
   await press("Pause: live");
+  assert.match(bench.read("syncs/live.yaml"), /sapType: slt\nobj: KNA1\npollInterval: 1s/);
+});
+
+test("a function runs only on a second press", async () => {
+  const calls = async () => (await (await fetch(`${bench.sandbox}/sandbox/counters`)).json()).calls;
+  await bench.open("explore?source=erp&type=function");
+  await page.getByRole("button", { name: /^TH_SERVER_LIST/ }).click();
+  await press("Preview", "tab");
+  await sees("This runs code in SAP");
+  const before = (await calls()).TH_SERVER_LIST ?? 0;
+  await press("Run TH_SERVER_LIST");
+  await page.getByRole("cell").first().waitFor();
+  assert.ok((await calls()).TH_SERVER_LIST > before);
 });
 
 test("the form makes a sync, and checks its filter while it is typed", async () => {

@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use std::sync::{Arc, LazyLock};
 
 use adapter_api::{Error, Result};
-use aws_lc_rs::hmac;
+use aws_lc_rs::digest;
 use axum::Json;
 use axum::extract::State;
 use regex::Regex;
@@ -36,21 +36,22 @@ struct SyncText {
     file: String,
     /// `hidden-value-N` stands for a password or a URL, and saving puts that back.
     yaml: String,
-    /// Changes with the file's content.
+    /// Changes whenever the file is written.
     revision: String,
 }
 
 impl SyncText {
     fn new(project: &Project, path: &std::path::Path, text: &str) -> Self {
-        Self { file: project.label(path), yaml: hidden(text), revision: revision(text) }
+        Self { file: project.label(path), yaml: hidden(text), revision: revision(path, text) }
     }
 }
 
-/// Keyed, since a plain hash would let a hidden password be guessed. A restart changes it.
-fn revision(text: &str) -> String {
-    static KEY: LazyLock<hmac::Key> =
-        LazyLock::new(|| hmac::Key::new(hmac::HMAC_SHA256, &rand::random::<[u8; 32]>()));
-    hex::encode(&hmac::sign(&KEY, text.as_bytes()).as_ref()[..12])
+/// A hash of the whole text would let a hidden password be guessed, so the time of writing stands
+/// in for what is hidden.
+fn revision(path: &std::path::Path, text: &str) -> String {
+    let written = fs::metadata(path).and_then(|file| file.modified()).ok();
+    let visible = format!("{written:?}{}", hidden(text));
+    hex::encode(&digest::digest(&digest::SHA256, visible.as_bytes()).as_ref()[..12])
 }
 
 /// A link in `syncs/` could lead to any file.
@@ -123,7 +124,7 @@ fn write(loaded: &Loaded, name: &str, new: &SavedText) -> ApiResult<SyncText> {
         (None, None) => (new_path(project, name)?, String::new()),
     };
     let label = project.label(&path);
-    if new.revision.as_ref().is_some_and(|seen| *seen != revision(&old)) {
+    if new.revision.as_ref().is_some_and(|seen| *seen != revision(&path, &old)) {
         return Err(ApiError::conflict(format!("{label} has changed since it was opened"))
             .remedy("Nothing was saved. Load it again, and repeat the change."));
     }
