@@ -5,6 +5,7 @@ use std::sync::Arc;
 use adapter_api::config::{SapType, SourceConfig, SourceType, SyncConfig};
 use adapter_api::{Adapter, Context, ErrorKind, Module, Object, Reader, Result, Selection};
 pub use adapter_http::{Traffic, clear_refused_logon, traffic};
+use adapter_odata::Cds;
 use adapter_odata::odp::{KnownField, Odp};
 use adapter_sap::Sap;
 use adapter_sap::dictionary::{Field, Table};
@@ -15,7 +16,13 @@ pub fn validate(sync: &SyncConfig, source: &SourceConfig) -> Result<()> {
     match source.kind {
         SourceType::Sap => {
             adapter_sap::validate(sync, &without_placeholders(source))?;
-            if Odp::serves(sync.sap_type) { Odp::validate(sync) } else { Ok(()) }
+            if Cds::serves(sync) {
+                Cds::validate(sync)
+            } else if Odp::serves(sync.sap_type) {
+                Odp::validate(sync)
+            } else {
+                Ok(())
+            }
         }
         SourceType::Odata | SourceType::SuccessFactors => adapter_odata::OData::validate(sync),
     }
@@ -43,17 +50,19 @@ pub fn build(source: &SourceConfig, context: Context) -> Result<Arc<dyn Adapter>
     })
 }
 
-/// An SAP source: its queues are read over OData, and all else through function calls.
+/// An SAP source: its queues and published CDS views are read over OData, and all else through function calls.
 struct SapSource {
     sap: Sap,
     odp: Odp,
+    cds: Cds,
 }
 
 impl SapSource {
     fn new(source: &SourceConfig, context: Context) -> Result<Self> {
         let sap = Sap::new(source, context.clone())?;
         let odp = Odp::new(sap.connection(None)?.http().clone(), source, &context);
-        Ok(Self { sap, odp })
+        let cds = Cds::new(sap.connection(None)?.http().clone(), source, context);
+        Ok(Self { sap, odp, cds })
     }
 
     /// The table behind an SLT queue, if the host has it and the user may ask. A queue needs neither.
@@ -113,6 +122,7 @@ impl Adapter for SapSource {
 
     async fn open(&self, sync: &SyncConfig) -> Result<Arc<dyn Reader>> {
         match Odp::serves(sync.sap_type) {
+            _ if Cds::serves(sync) => self.cds.open(sync).await,
             true => self.odp.open(sync, &self.dictionary(sync).await?).await,
             false => self.sap.open(sync).await,
         }

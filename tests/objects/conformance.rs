@@ -99,7 +99,9 @@ fn both_transports_give_the_same_rows_and_a_second_run_changes_none() {
         // Only the add-on serves documents.
         for path in &TRANSPORTS[..if example.kind() == "document" { 1 } else { 2 }] {
             let project = project(sandbox, path, example);
-            let written = project.sync(name)["rows"].as_u64().unwrap() as usize;
+            // A queue's subscription is taken over from the other project.
+            let loaded = project.run(&["sync", name, "--full", "--json"]).success().line();
+            let written = loaded["rows"].as_u64().unwrap() as usize;
             let first = project.dataset(name);
             assert!(written > 0 && written == first.len(), "{name}: {written}, {}", first.len());
             project.sync(name);

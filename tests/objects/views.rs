@@ -66,8 +66,30 @@ fn a_hana_view_must_be_published_in_the_dictionary() {
 }
 
 #[test]
-fn a_view_with_parameters_names_them() {
-    let (_sandbox, project) = system("");
-    project.add_sync("v", &cds("ZC_SalesOfYear"));
-    project.run(&["check", "v"]).exits(2).says("parameters: {P_FISCALYEAR");
+fn a_view_with_parameters_is_read_through_its_service() {
+    let (sandbox, project) = system("");
+    let run = |rest: &str| project.add_sync("v", &(cds("zc_salesofyear") + rest)).try_sync("v");
+    let of_last_year = format!("{ORDERS} AND ERDAT LIKE strftime('%Y%%', 'now', '-1 year')");
+    let year = "parameters: {p_fiscalyear: '[GETYEAR([ADDYEAR([TODAY], -1)])]'}\n";
+    let all = number(&sandbox, &of_last_year);
+    assert!(all > 2);
+    assert_eq!(run(&format!("{year}pageSize: 2")).success().line()["rows"], all);
+
+    run(&format!("{year}filter: currency!=EUR\ndropColumns: CURRENCY")).success();
+    let rows = project.dataset("v");
+    assert_eq!(rows.len(), number(&sandbox, &format!("{of_last_year} AND WAERK <> 'EUR'")));
+    assert_eq!(rows.names(), ["SalesOrder", "NetAmount"]);
+    assert_eq!(run("parameters: {P_FISCALYEAR: \"'/?\"}").success().line()["rows"], 0);
+
+    for (rest, complaint) in [
+        ("", "parameters: {P_FISCALYEAR"),
+        ("service: ZC_SALESOFYEAR_CDS", "needs the parameter P_FiscalYear"),
+        ("parameters: {P_YEAR: 2024}", "P_YEAR"),
+        ("parameters: {P_FISCALYEAR: 20245}", "20245"),
+    ] {
+        run(rest).exits(2).says(complaint);
+    }
+    project.add_sync("w", &(cds("ZI_CUSTOMER") + year));
+    let checked = project.run(&["check", "w"]).exits(2);
+    checked.says("needs a service (1)").says("@OData.publish");
 }

@@ -67,6 +67,10 @@ impl OData {
         Ok(Self { service, site })
     }
 
+    pub(crate) fn site(&self) -> &Site {
+        &self.site
+    }
+
     /// Checks what needs no contact with the service.
     pub fn validate(sync: &SyncConfig) -> Result<()> {
         validate(sync)

@@ -6,6 +6,7 @@
 
 mod adapter;
 mod catalog;
+mod cds;
 pub mod condition;
 mod decode;
 mod edm;
@@ -22,6 +23,7 @@ mod successfactors;
 
 pub use adapter::OData;
 pub use catalog::table_name;
+pub use cds::Cds;
 pub use decode::{Decoder, Page, Unfit};
 pub use edm::{EdmType, Version};
 pub use fault::Fault;

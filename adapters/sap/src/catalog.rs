@@ -6,6 +6,7 @@ use adapter_api::filter::{Operator, Predicate, Value};
 use adapter_api::{ErrorKind, Object, Result};
 
 use crate::call::Connection;
+use crate::consult::object;
 use crate::table::{Access, Readers};
 
 pub(crate) const ENGLISH: &str = "E";
@@ -25,15 +26,6 @@ pub async fn external_views(connection: &Connection, pattern: &str) -> Result<Ve
     let pattern = pattern.trim().to_uppercase();
     let found = search(connection, &pattern, any_of("VIEWCLASS", &["X"]));
     connection.cached(&format!("external views {pattern}"), found).await
-}
-
-pub fn object(name: &str, kind: &str, description: &str) -> Object {
-    Object {
-        name: name.into(),
-        table: name.trim_start_matches('/').replace(['/', '$'], "_").to_lowercase(),
-        kind: kind.into(),
-        description: description.into(),
-    }
 }
 
 async fn search(connection: &Connection, pattern: &str, only: Predicate) -> Result<Vec<Object>> {

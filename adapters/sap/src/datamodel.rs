@@ -12,8 +12,9 @@ use futures::{StreamExt, TryStreamExt, stream};
 
 use crate::call::{Connection, check_name};
 use crate::catalog::any_of;
+use crate::consult::Tables;
 use crate::dictionary::{AbapType, Field, Table};
-use crate::table::{Access, Readers};
+use crate::table::Access;
 use crate::validate::object_name;
 use crate::whole::{Cut, Whole};
 
@@ -68,15 +69,15 @@ pub async fn open(
 ) -> Result<ModelReader> {
     let root = object_name(sync)?;
     let exists = async { Table::describe(connection, &root).await.map_err(|e| e.key("obj")) };
-    let (_, (system, readers)) = futures::try_join!(exists, Readers::probe(connection))?;
-    let listing = |table, fields| Listing::open(connection, readers, table, fields);
+    let (_, tables) = futures::try_join!(exists, Tables::open(connection))?;
+    let listing = |table, fields| Listing::open(&tables, table, fields);
     let (foreign_keys, referring_fields, fields) = futures::try_join!(
         listing("DD08L", &["TABNAME", "FIELDNAME", "CHECKTABLE", "CARDLEFT", "CARD", "FRKART"][..]),
         listing("DD05S", &["TABNAME", "FIELDNAME", "PRIMPOS", "FORTABLE", "FORKEY", "FORSTRING"]),
         listing("DD03L", &["TABNAME", "POSITION", "FIELDNAME"]),
     )?;
-    let whole = Whole::on(connection, sync, system).await?;
-    let cut = whole.cut(&shape(&root), sync, source_name)?;
+    let whole = Whole::on(tables, sync).await?;
+    let cut = whole.cut(shape(&root), sync, source_name).await?;
     let depth = sync.depth.unwrap_or(1);
     Ok(ModelReader { root, depth, whole, cut, foreign_keys, referring_fields, fields })
 }
@@ -99,13 +100,8 @@ fn shape(root: &str) -> Table {
 }
 
 impl Listing {
-    async fn open(
-        connection: &Connection,
-        readers: Readers,
-        table: &str,
-        fields: &[&str],
-    ) -> Result<Self> {
-        let access = Access::consult(connection, table, readers).await?;
+    async fn open(tables: &Tables, table: &str, fields: &[&str]) -> Result<Self> {
+        let access = tables.access(table).await?;
         let columns = access.positions(fields)?;
         access.check(&columns).await?;
         Ok(Self { access, columns })
@@ -176,14 +172,14 @@ impl ModelReader {
         Ok((referring.iter().filter_map(pair).collect(), targets))
     }
 
-    fn batch(&self, level: u32, pairs: &[Pair]) -> Result<RecordBatch> {
+    async fn batch(&self, level: u32, pairs: &[Pair]) -> Result<RecordBatch> {
         let levels: ArrayRef = Arc::new(Int32Array::from_value(level as i32, pairs.len()));
         let text = |at: usize| -> ArrayRef {
             Arc::new(StringArray::from_iter_values(pairs.iter().map(|pair| &pair[at])))
         };
         let arrays: Vec<_> =
             [levels].into_iter().chain((0..TEXT_COLUMNS.len()).map(text)).collect();
-        self.cut.apply_to_all(&arrays)
+        self.cut.apply_to_all(&arrays).await
     }
 }
 
@@ -235,7 +231,7 @@ impl Reader for ModelReader {
             }
             let (pairs, targets) = self.pairs(&tables).await?;
             walk.next_level.extend(targets.into_iter().filter(|it| walk.met.insert(it.clone())));
-            Ok(Some((self.batch(walk.level, &pairs)?, walk)))
+            Ok(Some((self.batch(walk.level, &pairs).await?, walk)))
         });
         batches.map_ok(Event::Rows).boxed()
     }

@@ -6,6 +6,7 @@ use adapter_api::{Error, ErrorKind, Need, Object, Result};
 
 use crate::call::{Connection, check_name};
 use crate::catalog::{self, any_of, is_lacking};
+use crate::consult::{Tables, object};
 use crate::table::{self, Access, Readers, TableReader};
 use crate::validate::object_name;
 
@@ -120,7 +121,7 @@ async fn parameters_of(connection: &Connection, entity: &str) -> Result<Vec<Stri
 }
 
 async fn dependencies(connection: &Connection) -> Result<Access> {
-    Access::consult(connection, "DDLDEPENDENCY", Readers::probe(connection).await?.1).await
+    Tables::open(connection).await?.access("DDLDEPENDENCY").await
 }
 
 /// The name and type of each object of the definition that has this name, or an object of this name.
@@ -146,7 +147,7 @@ pub async fn list_cds(connection: &Connection, pattern: &str) -> Result<Vec<Obje
         let columns = access.positions(&["OBJECTNAME"])?;
         let mut rows = access.rows(&columns, &Predicate::all(wanted)).await?;
         rows.sort();
-        Ok(rows.iter().map(|row| catalog::object(&row[0], "cdsview", "")).collect())
+        Ok(rows.iter().map(|row| object(&row[0], "cdsview", "")).collect())
     };
     connection.cached(&format!("cds {pattern}"), search).await
 }

@@ -61,6 +61,8 @@ enum Origin {
 pub struct Entity {
     service: Service,
     set: EntitySet,
+    /// Where the set cannot be asked for by its name: the way to it, not yet encoded.
+    path: Option<String>,
     version: Version,
     sync: SyncConfig,
     zone: Option<chrono_tz::Tz>,
@@ -76,6 +78,13 @@ pub struct Entity {
 }
 
 impl Entity {
+    /// Reads the set as `object`, and through `path` if there is one, such as `View(P='1')/Set`.
+    pub fn standing_for(mut self, object: String, path: Option<String>) -> Self {
+        self.description.identity.extend(path.clone().map(|path| ("parameters".into(), path)));
+        self.description.object = object;
+        Self { path, ..self }
+    }
+
     /// The sync's filter as it reads on that day.
     fn filter_on(&self, today: NaiveDate) -> Result<Predicate> {
         let known = &self.columns.known;

@@ -85,6 +85,7 @@ impl Entity {
             accepted: Arc::new(Mutex::new(Extras::ALL)),
             warnings: Mutex::default(),
             set: set.clone(),
+            path: None,
             version: metadata.version,
             sync: sync.clone(),
             zone: site.zone,

@@ -167,7 +167,7 @@ impl Entity {
         lines.push((
             "reads",
             match &self.origin {
-                Origin::Set => self.set.name.clone(),
+                Origin::Set => self.path.as_ref().unwrap_or(&self.set.name).clone(),
                 Origin::Record(predicate) => format!("{}{predicate}", self.set.name),
                 Origin::File(file) => {
                     format!("{} for {} keys from a file", self.set.name, file.rows.num_rows())
@@ -177,6 +177,12 @@ impl Entity {
                 }
             },
         ));
+        if self.sync.sap_type.is_some() {
+            lines.push((
+                "authorisations",
+                "S_SERVICE for that service; the view's access control".into(),
+            ));
+        }
         if !detail.filter.is_always() {
             let place = if self.pushed(detail, &detail.filter).exact {
                 ""

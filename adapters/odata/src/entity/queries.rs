@@ -61,6 +61,9 @@ impl Entity {
             }
         }
         let mut query = Query::new(&self.set.name, self.version);
+        if let Some((key, navigation)) = self.path.as_ref().and_then(|path| path.rsplit_once('/')) {
+            query.path = format!("{}/{navigation}", options::encoded_predicate(key));
+        }
         query.parameters = detail
             .scope
             .parameters

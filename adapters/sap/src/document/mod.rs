@@ -9,7 +9,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use adapter_api::config::SyncConfig;
-use adapter_api::filter::Predicate;
+
 use adapter_api::{
     Demand, Description, Error, ErrorKind, Event, Events, Need, Object, Opaque, Part, Plan, Reader,
     Request, Result,
@@ -20,9 +20,9 @@ use async_trait::async_trait;
 use futures::{StreamExt, TryStreamExt, stream};
 
 use crate::call::{Connection, Transport, Value};
-use crate::catalog::{self, any_of};
+use crate::consult::Tables;
 use crate::dictionary::{AbapType, Field, Table};
-use crate::table::{Access, Readers};
+
 use crate::whole::{Cut, Whole};
 use folder::Folder;
 use selection::Selection;
@@ -64,27 +64,21 @@ pub async fn open(
     let whole = Whole::open(connection, sync).await?;
     let selection = Selection::of(sync, whole.today)?;
     let unfiltered = SyncConfig { filter: None, ..sync.clone() };
-    let mut cut = whole.cut(&shape(), &unfiltered, source_name)?;
+    let mut cut = whole.cut(shape(), &unfiltered, source_name).await?;
     cut.description.warnings.extend(selection.warning.clone());
     let root = sync
         .document_folder
         .clone()
         .ok_or_else(|| Error::config("the sync has no documentFolder").key("documentFolder"))?;
-    let folder = Folder::new(root, &whole.system.identity(source_name));
+    let folder = Folder::new(root, &whole.tables.system.identity(source_name));
     Ok(DocumentReader { whole, cut, selection, folder })
 }
 
 /// The document types, each of which can be an `obj`.
 pub async fn list(connection: &Connection, pattern: &str) -> Result<Vec<Object>> {
-    let (system, readers) = Readers::probe(connection).await?;
-    let access = Access::consult(connection, "TDWAT", readers).await?;
-    let language = system.language.as_deref().filter(|key| key.len() == 1).unwrap_or("E");
-    let named = catalog::like("DOKAR", &pattern.trim().to_uppercase());
-    let wanted = Predicate::all([named, any_of("CVLANG", &[language, "E"])]);
-    let mut rows = access.rows(&access.positions(&["DOKAR", "CVLANG", "DARTXT"])?, &wanted).await?;
-    rows.sort_by_key(|row| (row[0].clone(), row[1] != language));
-    rows.dedup_by(|a, b| a[0] == b[0]);
-    Ok(rows.iter().map(|row| catalog::object(&row[0], "document", &row[2])).collect())
+    let tables = Tables::open(connection).await?;
+    let rows = tables.matching("TDWAT", &["DOKAR", "CVLANG", "DARTXT"], pattern).await?;
+    Ok(tables.objects(rows, "document"))
 }
 
 fn shape() -> Table {
@@ -125,16 +119,16 @@ impl Reader for DocumentReader {
             self.whole.wait_for_resources().await?;
             let listed = stream::iter(self.listing().await?);
             let settled = listed.map(move |(id, name)| self.settle(id, name, downloads));
-            Ok::<_, Error>(settled.buffered(self.whole.connection.http().concurrency()))
+            Ok::<_, Error>(settled.buffered(self.whole.connection().http().concurrency()))
         });
         let chunks = documents.try_flatten().try_chunks(DOCUMENTS_IN_A_BATCH);
-        chunks.map(|chunk| self.batch(&chunk.map_err(|cut| cut.1)?).map(Event::Rows)).boxed()
+        chunks.map_err(|cut| cut.1).and_then(|chunk| self.batch(chunk)).map_ok(Event::Rows).boxed()
     }
 }
 
 impl DocumentReader {
     async fn get(&self, path: &str, query: &[(&str, &str)]) -> Result<Reply> {
-        let connection = &self.whole.connection;
+        let connection = self.whole.connection();
         let mut url = connection.url(path);
         url.query_pairs_mut().extend_pairs(query);
         let request = HttpRequest::get(url).label(path).retry(connection.retry().clone());
@@ -190,12 +184,12 @@ impl DocumentReader {
         Ok(reply.body)
     }
 
-    fn batch(&self, documents: &[Document]) -> Result<RecordBatch> {
+    async fn batch(&self, documents: Vec<Document>) -> Result<RecordBatch> {
         let text = |of: fn(&Document) -> &str| -> ArrayRef {
             Arc::new(StringArray::from_iter_values(documents.iter().map(of)))
         };
         let sizes: Int64Array = documents.iter().map(|it| it.size.map(|n| n as i64)).collect();
         let arrays = [text(|it| &it.id), text(|it| &it.name), text(|it| &it.path), Arc::new(sizes)];
-        self.cut.apply_to_all(&arrays)
+        self.cut.apply_to_all(&arrays).await
     }
 }

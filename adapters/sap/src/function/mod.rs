@@ -3,23 +3,27 @@
 mod inputs;
 mod output;
 
-use adapter_api::config::{SyncConfig, is_on};
+use adapter_api::config::SyncConfig;
 use adapter_api::{
     Demand, Description, Error, Event, Events, Object, Part, Plan, Reader, Request, Result,
 };
+use arrow_array::RecordBatch;
 use async_trait::async_trait;
 use futures::{StreamExt, TryStreamExt, stream};
 
-use crate::call::{Call, Connection, Transport};
-use crate::catalog;
+use crate::call::{Call, Connection, Lines, Transport};
+use crate::consult::object;
 use crate::interface::{Interface, Message, Prepared};
 use crate::validate::object_name;
-use crate::values::Unexpected;
+
 use crate::whole::{Cut, Whole};
 use output::Output;
 
 /// How many of a function's messages are passed on.
 const MOST_MESSAGES: usize = 10;
+
+/// Few enough that a batch's part of the reply stays in the processor's cache from column to column.
+const BATCH_CELLS: usize = 32_000;
 
 pub struct FunctionReader {
     function: String,
@@ -27,7 +31,6 @@ pub struct FunctionReader {
     prepared: Prepared,
     output: Output,
     cut: Cut,
-    unexpected: Unexpected,
 }
 
 pub fn validate(sync: &SyncConfig, function: &str, transport: Transport) -> Result<()> {
@@ -56,10 +59,10 @@ pub async fn open(
     };
     let prepared = prepare.await.map_err(|error| error.key("inputParams"))?;
     let output = Output::new(&function, parameter, &prepared.outputs[0].1);
-    let mut cut = whole.cut(&output.table, sync, source_name)?;
+    let mut cut = whole.cut(output.table.clone(), sync, source_name).await?;
     cut.description.executes = true;
-    let unexpected = Unexpected::new(is_on(sync.ignore_unexpected_values));
-    Ok(FunctionReader { function, whole, prepared, output, cut, unexpected })
+
+    Ok(FunctionReader { function, whole, prepared, output, cut })
 }
 
 /// The functions that can be called from outside.
@@ -72,9 +75,8 @@ pub async fn list(connection: &Connection, pattern: &str) -> Result<Vec<Object>>
             outcome => outcome?,
         };
         let rows = outputs.get("FUNCTIONS").rows().iter();
-        let mut objects: Vec<Object> = rows
-            .map(|row| catalog::object(row.text("FUNCNAME"), "function", row.text("STEXT")))
-            .collect();
+        let mut objects: Vec<Object> =
+            rows.map(|row| object(row.text("FUNCNAME"), "function", row.text("STEXT"))).collect();
         objects.sort_by(|a, b| a.name.cmp(&b.name));
         Ok(objects)
     };
@@ -103,20 +105,29 @@ impl Reader for FunctionReader {
     fn read<'a>(&'a self, _plan: &'a Plan, _part: Part, _demand: &'a Demand) -> Events<'a> {
         let batches = stream::once(async {
             self.whole.wait_for_resources().await?;
-            let (connection, call) = (&self.whole.connection, &self.prepared.call);
+            let (connection, call) = (self.whole.connection(), &self.prepared.call);
             let (outputs, cells) = self.output.fetch(connection, call, &self.cut.needed).await?;
             self.heed(self.prepared.messages(&outputs))?;
-            Ok::<_, Error>(stream::iter(self.output.batches(cells, &self.cut, &self.unexpected)))
+            Ok::<_, Error>(stream::iter(self.decode(cells)))
         });
-        batches.try_flatten().map_ok(Event::Rows).boxed()
+        batches.try_flatten().and_then(|batch| self.cut.apply(batch)).map_ok(Event::Rows).boxed()
     }
 
     fn take_warnings(&self) -> Vec<String> {
-        [self.whole.take_warnings(), self.unexpected.take_summary()].concat()
+        [self.whole.take_warnings(), self.cut.columns.unexpected.take_summary()].concat()
     }
 }
 
 impl FunctionReader {
+    fn decode(&self, cells: Lines) -> impl Iterator<Item = Result<RecordBatch>> {
+        let width = self.cut.needed.len();
+        let (rows, step) = (cells.len() / width, (BATCH_CELLS / width).max(1000));
+        (0..rows).step_by(step).map(move |first| {
+            let cell = |place, row: usize| cells.get((first + row) * width + place);
+            self.cut.columns.decode(&self.cut.needed, step.min(rows - first), cell)
+        })
+    }
+
     /// An error fails the run, whatever rows came with it. Warnings are passed on: that is how
     /// many functions say that they stopped at a row limit.
     fn heed(&self, messages: Vec<Message>) -> Result<()> {
@@ -127,7 +138,7 @@ impl FunctionReader {
             if chosen.len() > MOST_MESSAGES {
                 lines.push(format!("and {} more", chosen.len() - MOST_MESSAGES));
             }
-            let said = self.whole.connection.http().redact(&lines.join("; "));
+            let said = self.whole.connection().http().redact(&lines.join("; "));
             (!chosen.is_empty()).then(|| format!("{} reported: {said}", self.function))
         };
         if let Some(errors) = report(&Message::is_error) {

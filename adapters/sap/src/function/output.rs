@@ -1,18 +1,10 @@
 //! The output that a sync stores, as columns.
 
-use std::ops::Range;
-
 use adapter_api::{Error, Need, Result};
-use arrow_array::{ArrayRef, RecordBatch};
 
 use crate::call::{Call, Connection, Lines, Value};
 use crate::dictionary::{AbapType, Field, Table};
 use crate::interface::{Interface, Parameter, Shape, typed};
-use crate::values::{Flaw, Notation, Unexpected, decode};
-use crate::whole::Cut;
-
-/// Few enough that a batch's part of the reply stays in the processor's cache from column to column.
-const BATCH_CELLS: usize = 32_000;
 
 /// The named output, or else the only table that does not hold messages.
 pub fn choose<'a>(interface: &'a Interface, name: Option<&str>) -> Result<&'a Parameter> {
@@ -110,63 +102,6 @@ impl Output {
             }
         }
         Ok((outputs, cells))
-    }
-
-    pub fn batches<'a>(
-        &'a self,
-        cells: Lines,
-        cut: &'a Cut,
-        unexpected: &'a Unexpected,
-    ) -> impl Iterator<Item = Result<RecordBatch>> + 'a {
-        let width = cut.needed.len();
-        let (rows, step) = (cells.len() / width, (BATCH_CELLS / width).max(1000));
-        (0..rows).step_by(step).map(move |first| {
-            let column = |(place, at): (usize, &usize)| {
-                let cell = |row: usize| cells.get(row * width + place);
-                let rows = first..rows.min(first + step);
-                self.decode(&self.table.fields[*at], rows, cell, cut.dates_as_text, unexpected)
-            };
-            cut.apply(cut.needed.iter().enumerate().map(column).collect::<Result<_>>()?)
-        })
-    }
-
-    fn decode<'a>(
-        &self,
-        field: &Field,
-        rows: Range<usize>,
-        cell: impl Fn(usize) -> &'a [u8],
-        dates_as_text: bool,
-        unexpected: &Unexpected,
-    ) -> Result<ArrayRef> {
-        let cells = rows.clone().map(&cell);
-        // A JSON serialiser may write NUMC as a number, without its zeros.
-        let is_short = |cell: &[u8]| {
-            (1..field.length).contains(&cell.len()) && cell.iter().all(u8::is_ascii_digit)
-        };
-        let decoded = if field.kind == AbapType::Numc && cells.clone().any(is_short) {
-            let (mut bytes, mut spans) = (Vec::new(), Vec::with_capacity(rows.len()));
-            for cell in cells {
-                let start = bytes.len();
-                bytes.resize(
-                    start + if is_short(cell) { field.length - cell.len() } else { 0 },
-                    b'0',
-                );
-                bytes.extend_from_slice(cell);
-                spans.push(start..bytes.len());
-            }
-            decode(field, false, Notation::Typed, spans.into_iter().map(|span| &bytes[span]))?
-        } else {
-            decode(field, dates_as_text, Notation::Typed, cells)?
-        };
-        for (row, flaw) in decoded.flaws {
-            let text = String::from_utf8_lossy(cell(rows.start + row));
-            let place = || format!("{}, row {}", self.table.name, rows.start + row + 1);
-            match flaw {
-                Flaw::Unexpected => unexpected.meet(field, &text, place)?,
-                Flaw::Lost => return Err(Unexpected::error(field, &text, &place())),
-            }
-        }
-        Ok(decoded.array)
     }
 }
 

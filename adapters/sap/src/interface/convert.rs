@@ -168,8 +168,8 @@ fn typed(field: &Field, text: &str) -> Option<Value> {
     }
     let text = literal(field, &array, 0)?;
     Some(match field.kind {
-        Char | LongChar | String => text.into(),
-        Numc => restore_zeros(field, text).into(),
+        Numc if text.is_empty() => field.initial().into(),
+        Char | Numc | LongChar | String => text.into(),
         Date => separated(&text, 4, '-').into(),
         Time => separated(&text, 2, ':').into(),
         Timestamp => format!("{}Z", text.replace(' ', "T")).into(),
@@ -179,12 +179,4 @@ fn typed(field: &Field, text: &str) -> Option<Value> {
             BASE64_STANDARD.encode(array.as_binary::<i32>().value(0)).into()
         }
     })
-}
-
-/// A JSON serialiser may write NUMC as a number.
-fn restore_zeros(field: &Field, text: String) -> String {
-    if text.bytes().all(|byte| byte.is_ascii_digit()) {
-        return format!("{text:0>0$}", field.length);
-    }
-    text
 }

@@ -75,6 +75,17 @@ pub fn decode<'a>(
     };
     let number = |cell: &[u8]| number::decimal(cell, shape, notation);
     Ok(match field.kind {
+        // A JSON serialiser may write NUMC as a number, without its zeros.
+        AbapType::Numc if notation == Notation::Typed => {
+            strings(variable(cells, field.length, |cell, out| {
+                let cell = trim_end(cell);
+                if (1..field.length).contains(&cell.len()) && cell.iter().all(u8::is_ascii_digit) {
+                    out.resize(out.len() + field.length - cell.len(), b'0');
+                }
+                out.extend_from_slice(cell);
+                Ok(true)
+            }))?
+        }
         AbapType::Char | AbapType::Numc | AbapType::LongChar | AbapType::String => {
             strings(variable(cells, field.length, |cell, out| {
                 out.extend_from_slice(trim_end(cell));

@@ -10,7 +10,10 @@ use crate::http::{Reply, Request};
 use crate::sap::Session;
 
 /// Services that are listed beside the generated ones, each with its sets.
-const OTHERS: &[(&str, &[&str])] = &[("ZMARA_UPLOAD_SRV", &["Files"])];
+const OTHERS: &[(&str, &[&str])] = &[
+    ("ZMARA_UPLOAD_SRV", &["Files"]),
+    (super::cds::SERVICE, &["ZC_SalesOfYear", "ZC_SalesOfYearSet"]),
+];
 
 pub fn answer(session: &Session, request: &Request, resource: &str) -> Outcome<Reply> {
     if session.settings.queues.has(Quirk::NoCatalog) {

@@ -1,6 +1,7 @@
 //! SAP Gateway below `/sap/opu/odata`: its catalog, and the services generated for ODP.
 
 mod catalog;
+mod cds;
 mod feed;
 mod metadata;
 mod odp;
@@ -47,6 +48,9 @@ fn route(session: &Session, request: &Request, path: &str) -> Outcome<Reply> {
     let [namespace, name, resource] = [(); 3].map(|()| segments.next().unwrap_or_default());
     if (namespace, name) == ("IWFND", "CATALOGSERVICE;v=2") {
         return catalog::answer(session, request, resource);
+    }
+    if (namespace, name) == ("sap", cds::SERVICE) {
+        return cds::answer(session, request, resource);
     }
     let providers = Provider::all(session)?;
     let is_named = |it: &&Provider| namespace == "sap" && it.service.eq_ignore_ascii_case(name);

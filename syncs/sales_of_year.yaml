@@ -1,0 +1,7 @@
+# A CDS view with a parameter, which is read through its OData service ZC_SALESOFYEAR_CDS.
+type: magritte-sap-source-adapter
+source: erp
+sapType: cdsview
+obj: ZC_SalesOfYear
+parameters:
+  P_FiscalYear: "[GETYEAR([ADDYEAR([TODAY], -1)])]"
