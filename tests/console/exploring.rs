@@ -32,6 +32,16 @@ fn typing_asks_the_source_once() {
 }
 
 #[test]
+fn other_types_of_object_are_listed_too() {
+    let project = Project::sap(ERP);
+    let daemon = Daemon::start(&project, &[]);
+    for kind in ["cdsview", "hanaview", "function", "infoprovider", "slt", "extractor"] {
+        let found = daemon.get(&format!("/api/sources/erp/objects?type={kind}")).is(200).json();
+        assert!(found["total"].as_u64() > Some(0), "{kind}");
+    }
+}
+
+#[test]
 fn a_module_holds_the_tables_below_it_and_a_refusal_is_not_kept() {
     let sandbox = Sandbox::start("rows=40&denied-tables=TADIR");
     let project = sandbox.project();

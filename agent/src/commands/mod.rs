@@ -36,6 +36,10 @@ use crate::project::Project;
 use crate::run::until_cancelled;
 use crate::terminal;
 
+/// As much as the main thread has: the server polls on workers what a command polls there, and an
+/// unoptimised build's nested futures overflow the default 2 MiB.
+const STACK_BYTES: usize = 8 << 20;
+
 pub fn run(command: Command, global: &Global) -> Result<u8> {
     let stop = &CancellationToken::new();
     match command {
@@ -92,7 +96,11 @@ impl Global {
 /// Starts the runtime for a command. The first signal cancels `stop`; the second ends the process.
 fn drive(stop: &CancellationToken, command: impl Future<Output = Result<u8>>) -> Result<u8> {
     let failed = |error| Error::storage(format!("cannot start: {error}"));
-    let runtime = tokio::runtime::Runtime::new().map_err(failed)?;
+    let runtime = tokio::runtime::Builder::new_multi_thread()
+        .enable_all()
+        .thread_stack_size(STACK_BYTES)
+        .build()
+        .map_err(failed)?;
     let code = runtime.block_on(async {
         let mut interrupt = signal(SignalKind::interrupt()).map_err(failed)?;
         let mut terminate = signal(SignalKind::terminate()).map_err(failed)?;
