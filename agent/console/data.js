@@ -71,7 +71,8 @@ export function grid(columns, rows) {
     canvas.style.setProperty("--columns", widths.join(" "));
     canvas.style.paddingLeft = `${lefts[first]}px`;
     const heads = shown.map((name, index) => {
-      const description = byName.get(name)?.description;
+      const label = byName.get(name)?.description;
+      const description = label !== name && label;
       const kind = isNumber[first + index] && "number";
       const attributes = { role: "columnheader", class: kind, title: description };
       return h("div", attributes, div("mono cut", name), div("muted cut", description));

@@ -162,7 +162,7 @@ function workspace(place, signal) {
       const opens = { class: "plain grow", "data-id": name, onclick: () => open(name) };
       const lines = [
         div("mono cut name", name, kind === "view" && span("tag", kind)),
-        div("muted cut", description),
+        div("muted cut", description !== name && description),
       ];
       return h(
         "div",
@@ -217,6 +217,8 @@ function workspace(place, signal) {
     load(panel, own, async () => {
       const limit = tab === "Preview" ? PREVIEW_ROWS : 0;
       const { columns, key, rows } = await preview(keys, { limit, execute }, own);
+      if (!limit && !columns.length)
+        return empty("No columns yet", "They are known once it has run, under Preview.");
       if (!limit) return schema(columns, key);
       const run = button(`Run ${current}`, () => show(tab, true), { icon: "play" });
       return rows

@@ -1,6 +1,6 @@
 // The kinds of object that a source has, and how a sync names one.
 
-import { at, get, post } from "./api.js";
+import { ApiError, at, get, post } from "./api.js";
 
 /** @import {Found, Preview, Source, Values} from "./types.js" */
 
@@ -58,5 +58,12 @@ export function search(place, query, signal) {
  * @param {AbortSignal} [signal]
  * @returns {Promise<Preview>}
  */
-export const preview = (keys, options, signal) =>
-  post("draft/preview", { yaml: JSON.stringify(keys), ...options }, signal);
+export async function preview(keys, options, signal) {
+  try {
+    return await post("draft/preview", { yaml: JSON.stringify(keys), ...options }, signal);
+  } catch (error) {
+    // The place would be in a file that nobody wrote.
+    if (error instanceof ApiError) error.message = error.message.replace(/^\S+\.yaml(:\d+)?: /, "");
+    throw error;
+  }
+}
