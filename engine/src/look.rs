@@ -30,10 +30,15 @@ pub async fn plan(job: Job, start: Start) -> Result<Explanation> {
         let table = job.location.store()?;
         let snapshot = Snapshot::load(&table)?;
         let state = State::owned_by(&job, snapshot.as_ref(), &table)?;
-        let source = Source::open(&job)?;
+        let source = Source::describe(&job)?;
         let description = source.description().clone();
-        let intent =
-            Intent::new(&job, &description, snapshot.as_ref().zip(state.as_ref()), &start)?;
+        // Columns that are not known yet cannot be compared with the dataset's.
+        let is_pending = source.reader.columns_are_pending();
+        let stored = snapshot.as_ref().zip(state.as_ref()).filter(|_| !is_pending);
+        let mut intent = Intent::new(&job, &description, stored, &start)?;
+        if is_pending && snapshot.is_some() && !start.full {
+            intent.replaces = description.transaction == TransactionType::Snapshot;
+        }
         let plan = intent.plan(&job, &source, &start)?;
 
         let effect = match (intent.replaces, description.transaction) {
@@ -86,7 +91,8 @@ pub struct Preview {
 
 pub async fn preview(job: Job, limit: usize, execute: bool) -> Result<Preview> {
     off_runtime(move || {
-        let source = Source::open(&job)?;
+        let source = Source::describe(&job)?;
+        let source = if execute { source.executed(&job)? } else { source };
         let description = source.description().clone();
         if description.executes && !execute {
             return Ok(Preview { description, rows: None });

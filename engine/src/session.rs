@@ -130,12 +130,24 @@ pub struct Source {
 
 impl Source {
     pub fn open(job: &Job) -> Result<Self> {
-        let reader = job.wait(job.adapter.open(&job.config))?;
+        Self::describe(job)?.executed(job)
+    }
+
+    /// Runs no code in the source, so a report's columns stay unknown.
+    pub fn describe(job: &Job) -> Result<Self> {
+        job.wait(job.adapter.open(&job.config)).map(Self::of)
+    }
+
+    pub fn executed(self, job: &Job) -> Result<Self> {
+        Ok(job.wait(self.reader.execute())?.map_or(self, Self::of))
+    }
+
+    fn of(reader: Arc<dyn Reader>) -> Self {
         let shape = source_shape(reader.description());
         let columns =
             shape.columns.iter().enumerate().filter(|(place, _)| reader.is_content(*place));
         let content = columns.map(|(_, column)| column.name.clone()).collect();
-        Ok(Self { reader, shape, content })
+        Self { reader, shape, content }
     }
 
     pub fn description(&self) -> &Description {

@@ -92,6 +92,17 @@ pub struct Selection {
 pub trait Reader: Send + Sync {
     fn description(&self) -> &Description;
 
+    /// Whether the columns are known only once code has run in the source, as a report's are.
+    /// The description then holds only the key, and rows come from the reader that [`Self::execute`] gives.
+    fn columns_are_pending(&self) -> bool {
+        false
+    }
+
+    /// Runs that code, if there is any, and gives the reader of its result.
+    async fn execute(&self) -> Result<Option<Arc<dyn Reader>>> {
+        Ok(None)
+    }
+
     /// Decides how to serve a request, and reads the source's clock. Reads no rows of the object and
     /// changes nothing in the source. A stream calls it again for each poll.
     async fn plan(&self, request: Request<'_>) -> Result<Plan>;
