@@ -1,6 +1,7 @@
 //! InfoProviders, BEx queries and reports.
 
 mod providers;
+mod queries;
 mod requests;
 
 use serde_json::Value;
@@ -19,6 +20,14 @@ fn project(sandbox: &Sandbox, kind: &str, keys: &str) -> Project {
 fn define(project: &Project, kind: &str, keys: &str) {
     project
         .add_sync("it", &format!("type: magritte-sap-source-adapter\nsapType: {kind}\n{keys}\n"));
+}
+
+/// Makes another sandbox the context B50.
+fn add_context(project: &Project, other: &Sandbox) {
+    let url = other.url(TRANSPORTS[1]);
+    let context =
+        format!("contexts:\n  B50: {{url: '{url}', usernamePassword: 'FOUNDRY:sandbox'}}\n");
+    project.write("sources/erp.yaml", project.read("sources/erp.yaml") + &context);
 }
 
 fn load(project: &Project) -> Rows {

@@ -118,10 +118,7 @@ fn amounts_can_be_corrected_for_their_currency() {
 fn a_remote_provider_comes_from_its_context() {
     let (own, other) = (Sandbox::start("rows=10"), Sandbox::start("rows=25"));
     let project = project(&own, "remoteinfoprovider", "obj: ZORDERS\ncontext: B50");
-    let url = other.url(TRANSPORTS[1]);
-    let context =
-        format!("contexts:\n  B50: {{url: '{url}', usernamePassword: 'FOUNDRY:sandbox'}}\n");
-    project.write("sources/erp.yaml", project.read("sources/erp.yaml") + &context);
+    add_context(&project, &other);
     assert_eq!((load(&project).len(), calls(&own, READ)), (25, 0));
 }
 

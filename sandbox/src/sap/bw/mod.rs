@@ -1,7 +1,11 @@
 //! BW: InfoProviders through function modules, and queries through XMLA. `fixtures/sap/bw.sql` holds the model.
 
 mod details;
+mod execute;
+mod mdx;
+mod query;
 mod read;
+pub mod xmla;
 
 use clap::{Args, ValueEnum};
 
