@@ -3,6 +3,7 @@
 //! [`call`], [`dictionary`], [`values`], [`ranges`], [`resources`] and [`system`] serve every type of
 //! object. Each type has a module that [`Sap::open`] routes to.
 
+mod bex;
 pub mod call;
 mod catalog;
 mod columns;
@@ -92,6 +93,7 @@ impl Adapter for Sap {
 
     async fn list(&self, pattern: &str, kind: Option<SapType>) -> Result<Vec<Object>> {
         match kind.unwrap_or(SapType::Table) {
+            SapType::Bex => bex::list(&self.own.caching(SapType::Bex), pattern).await,
             SapType::InfoProvider => {
                 infoprovider::list(&self.own.caching(SapType::InfoProvider), pattern).await
             }
@@ -138,6 +140,9 @@ impl Adapter for Sap {
             SapType::Document => Ok(Arc::new(document::open(&connection, sync, &self.name).await?)),
             SapType::Table | SapType::RemoteTable => {
                 Ok(Arc::new(table::open(&connection, sync, &self.name).await?))
+            }
+            SapType::Bex | SapType::RemoteBex => {
+                Ok(Arc::new(bex::open(&connection, sync, &self.name).await?))
             }
             SapType::InfoProvider | SapType::RemoteInfoProvider => {
                 Ok(Arc::new(infoprovider::open(&connection, sync, &self.name).await?))

@@ -38,6 +38,11 @@ pub fn validate(sync: &SyncConfig, source: &SourceConfig) -> Result<()> {
             check_append(sync)?;
             table::validate(sync, &object)
         }
+        SapType::Bex | SapType::RemoteBex => {
+            transport()?;
+            check_append(sync)?;
+            crate::bex::validate(sync, &object)
+        }
         SapType::InfoProvider | SapType::RemoteInfoProvider => {
             transport()?;
             check_append(sync)?;

@@ -39,6 +39,7 @@ const SERVICES: &[(&str, Service)] = &[
     ("/sap/palantir/v2/get_document", documents::download),
     ("/sap/palantir", addon::serve),
     ("/sap/bc/soap/rfc", soap::serve),
+    ("/sap/bw/xml/soap/xmla", bw::xmla::serve),
     ("/sap/opu/odata", gateway::serve),
 ];
 
