@@ -10,7 +10,7 @@ use adapter_api::{Error, Need, Result};
 
 use crate::call::{Transport, check_name};
 use crate::system::time_zone;
-use crate::{datamodel, document, function, table, views};
+use crate::{datamodel, document, function, long_text, table, views};
 
 pub fn validate(sync: &SyncConfig, source: &SourceConfig) -> Result<()> {
     let kind = sync.sap_type.unwrap_or(SapType::Table);
@@ -36,7 +36,10 @@ pub fn validate(sync: &SyncConfig, source: &SourceConfig) -> Result<()> {
             transport()?;
             check_name(&object, "table").map_err(|error| error.key("obj"))?;
             check_append(sync)?;
-            table::validate(sync, &object)
+            table::validate(
+                sync,
+                if long_text::is_wanted(sync) { long_text::HEADERS } else { &object },
+            )
         }
         SapType::Bex | SapType::RemoteBex => {
             transport()?;

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use adapter_api::config::{SapType, SourceConfig, SyncConfig};
-use adapter_api::{Context, Error, ErrorKind, Result};
+use adapter_api::{Context, Error, ErrorKind, Need, Result};
 use adapter_http::{Client, Request, Retry, one_line};
 use chrono::{DateTime, Utc};
 use serde::Serialize;
@@ -229,7 +229,9 @@ impl Connection {
         let right =
             if error.kind == ErrorKind::Forbidden { ", and that the user may call it" } else { "" };
         let node = self.http.base().path();
-        error.remedy(format!("Check the url, that the service {node} is active in SICF{right}."))
+        error
+            .remedy(format!("Check the url, that the service {node} is active in SICF{right}."))
+            .needs(Need::Service)
     }
 }
 

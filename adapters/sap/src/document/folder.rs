@@ -3,6 +3,7 @@
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use adapter_api::{Error, Result};
 use bytes::Bytes;
@@ -50,8 +51,10 @@ impl Folder {
 fn write(root: &Path, path: &Path, content: &[u8]) -> io::Result<()> {
     let folder = path.parent().unwrap_or(root);
     fs::create_dir_all(folder)?;
-    // No document's name starts with a dot, and the next try overwrites what a crash left.
-    let partial = folder.join(".partial");
+    // No document's name starts with a dot. Two syncs may share a folder.
+    static WRITES: AtomicUsize = AtomicUsize::new(0);
+    let number = WRITES.fetch_add(1, Ordering::Relaxed);
+    let partial = folder.join(format!(".partial-{}-{number}", std::process::id()));
     let mut file = File::create(&partial)?;
     file.write_all(content)?;
     file.sync_all()?;

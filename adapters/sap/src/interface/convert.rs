@@ -54,7 +54,7 @@ fn scalar(field: &Field, text: &str, transport: Transport) -> Result<String, Str
     use AbapType::*;
     let trimmed = text.trim();
     let is_digits = trimmed.bytes().all(|byte| byte.is_ascii_digit());
-    let padded = || format!("{:0>1$}", trimmed.trim_start_matches('0'), field.length);
+    let padded = || format!("{trimmed:0>0$}", field.length);
     let misfit = |form: &str| format!("{} is not {form}", quoted(text));
     let parsed = |form: &str| parse(field, trimmed).ok_or_else(|| misfit(form));
     let canonical = |form: &str| {

@@ -25,6 +25,7 @@ use crate::interface::Message;
 use crate::table::{self, TableReader};
 
 const TABLE: &str = "STXL";
+pub const HEADERS: &str = "STXH";
 const FUNCTION: &str = "RFC_READ_TEXT";
 const KEY: [&str; 4] = ["TDOBJECT", "TDNAME", "TDID", "TDSPRAS"];
 const LINE_FIELDS: [&str; 6] = ["TDOBJECT", "TDNAME", "TDID", "TDSPRAS", "TDFORMAT", "TDLINE"];
@@ -54,7 +55,7 @@ pub async fn open(
     sync: &SyncConfig,
     source_name: &str,
 ) -> Result<TextReader> {
-    let of_headers = SyncConfig { obj: Some("STXH".into()), ..sync.clone() };
+    let of_headers = SyncConfig { obj: Some(HEADERS.into()), ..sync.clone() };
     let headers = table::open(connection, &of_headers, source_name).await?;
     // Asks for no text, to show that the user may call the function.
     let probe = connection.call(&request(Vec::new())).await;
