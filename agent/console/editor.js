@@ -188,7 +188,8 @@ function workbench({ root, path, signal, guard }, sources, saved, first) {
       // The form's last changes cannot be made in this text, which the message says.
       toast(problemOf(error));
       if (!hasStatus(error, 422)) return fill(bar, modes(form ? "Basic" : "Advanced"));
-      pending = {};
+      [pending, form] = [{}, null];
+      await flush();
     } finally {
       panel.inert = false;
     }

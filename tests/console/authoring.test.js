@@ -164,6 +164,17 @@ test("a file that changed meanwhile is not overwritten", async () => {
   assert.match(bench.read("syncs/written.yaml"), /4000/);
 });
 
+test("an edit that would reach other keys is refused, and the form shows the file again", async () => {
+  const aliased = table("VBAK", "enabled: false\npollInterval: &often 1h\noverlap: *often\n");
+  bench.write("syncs/written.yaml", aliased);
+  await bench.open("edit/written");
+  await box("Poll interval").fill("2h");
+  await sees("without touching other keys");
+  await press("Basic", "tab");
+  await sees("Ready");
+  assert.equal(await box("Poll interval").inputValue(), "1h");
+});
+
 test("the form sets a BEx query's options", async () => {
   await bench.open("edit");
   await box("Object type").selectOption("bex");
