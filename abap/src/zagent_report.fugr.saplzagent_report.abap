@@ -1,0 +1,2 @@
+INCLUDE lzagent_reporttop.
+INCLUDE lzagent_reportuxx.
