@@ -2,6 +2,7 @@
 
 mod providers;
 mod queries;
+mod reports;
 mod requests;
 
 use serde_json::Value;

@@ -47,11 +47,15 @@ fn values_are_exact_and_have_their_units_in_every_notation() {
 #[test]
 fn variables_add_up_are_padded_and_keep_their_long_names() {
     let sandbox = Sandbox::start("rows=200");
-    let filter = "zcomp=1000;ZCOMP=2000;VAR006>=4713;VAR006<4720;VAR006!=4715;ZVAR_CALYEAR=[GETYEAR([ADDDAY([TODAY],-100)])]";
-    let project =
-        project(&sandbox, "bex", &format!("obj: zsales_q1\ntechnicalNames: On\nfilter: {filter}"));
+    let year = number(&sandbox, r#"SELECT "0CALYEAR" FROM _bw_ZSALES WHERE rowid = 30"#);
+    let filter = "zcomp=1000;ZCOMP=2000;VAR006>=4713;VAR006<4720;VAR006!=4715;ZVAR_CALYEAR";
+    let project = project(
+        &sandbox,
+        "bex",
+        &format!("obj: zsales_q1\ntechnicalNames: On\nfilter: {filter}={year}"),
+    );
     let condition = r#""0COMP_CODE" < '3' AND "0CUSTOMER" + 0 IN (4713, 4714, 4716, 4717, 4718, 4719)
-        AND "0CALYEAR" = (SELECT max("0CALYEAR") FROM _bw_ZSALES WHERE "0CALDAY" <= strftime('%Y%m%d', 'now', '-100 days'))"#;
+        AND "0CALYEAR" = (SELECT "0CALYEAR" FROM _bw_ZSALES WHERE rowid = 30)"#;
     project.run(&["plan", "it"]).success().says("[!V000002] INCLUDING [0CALYEAR]");
     // An edit of the query moves the variable.
     sandbox.post("/sandbox/sql", "DELETE FROM _query_variables WHERE name = 'ZDAY'; UPDATE _query_variables SET rowid = 9 WHERE rowid = 1");

@@ -1,9 +1,10 @@
 //! Small look-ups in the tables where BW and the workbench describe their objects.
 
-use adapter_api::filter::{Condition, Item, Operator, Predicate, Value};
+use adapter_api::filter::{Operator, Predicate, Value};
 use adapter_api::{Object, Result};
 
 use crate::call::Connection;
+use crate::catalog::like;
 use crate::system::System;
 use crate::table::{Access, Readers};
 
@@ -46,9 +47,11 @@ impl Tables {
     ) -> Result<Vec<Vec<String>>> {
         let access = self.access(table).await?;
         let columns = access.positions(fields)?;
-        let field = access.table().fields[columns[0]].filter_field();
-        // A name that does not fit the field matches nothing.
-        let named = named(pattern).typed(&field).unwrap_or(Predicate::NEVER);
+        let pattern = pattern.trim().to_uppercase();
+        // SAP dumps on a literal that is longer than its field.
+        let fits =
+            pattern.replace('*', "").chars().count() <= access.table().fields[columns[0]].length;
+        let named = if fits { like(fields[0], &pattern) } else { Predicate::NEVER };
         access.rows(&columns, &Predicate::all([named, active(&access)])).await
     }
 
@@ -85,18 +88,6 @@ fn active(access: &Access) -> Predicate {
 
 pub fn equal(field: &str, text: &str) -> Predicate {
     Predicate::compare(field, Operator::Equal, Value::Text(text.into()))
-}
-
-/// The condition that a name matches a pattern in which `*` is any text.
-pub fn named(pattern: &str) -> Condition {
-    let pattern = pattern.trim().to_uppercase();
-    let item = if pattern.contains('*') {
-        Item::Pattern(pattern.split('*').map(Into::into).collect())
-    } else {
-        Item::Value(pattern)
-    };
-    let (name, operator) = (String::new(), Operator::Equal);
-    Condition { name, operator, items: vec![item], position: 1, is_rolling: false }
 }
 
 pub fn object(name: &str, kind: &str, description: &str) -> Object {

@@ -1,9 +1,10 @@
 //! Where the query's author put each characteristic. XMLA does not tell, so it comes from BW's own tables.
 
-use adapter_api::{ErrorKind, Result};
+use adapter_api::Result;
 use serde::{Deserialize, Serialize};
 
 use super::query::Query;
+use crate::catalog::is_lacking;
 use crate::consult::Tables;
 
 pub const TABLES: [&str; 3] = ["RSRREPDIR", "RSZELTXREF", "RSZSELECT"];
@@ -26,7 +27,7 @@ impl Layout {
     pub async fn read(tables: &Tables, query: &Query) -> Result<Option<Self>> {
         let key = format!("layout {}", query.cube.name);
         match tables.connection.cached(&key, Self::fetch(tables, query)).await {
-            Err(error) if matches!(error.kind, ErrorKind::Config | ErrorKind::Forbidden) => {
+            Err(error) if is_lacking(error.kind) => {
                 tracing::debug!("doing without the query's layout: {}", error.message);
                 Ok(None)
             }

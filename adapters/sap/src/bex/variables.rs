@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::xmla::Row;
 use super::{bracketed, last_part};
+use crate::catalog::is_lacking;
 use crate::consult::Tables;
 use crate::dictionary::{AbapType, Field};
 use crate::infoprovider::InfoObject;
@@ -148,7 +149,7 @@ pub async fn name(tables: &Tables, variables: &mut [Variable], typed: &[&str]) -
         variables.iter().map(|it| it.id.as_str()).filter(|id| !id.is_empty()).collect();
     let by = if ids.is_empty() { ("VNAM", typed) } else { ("VARUNIID", &ids[..]) };
     let known = match tables.rows(TABLE, &["VARUNIID", "VNAM", "IOBJNM"], by).await {
-        Err(error) if matches!(error.kind, ErrorKind::Config | ErrorKind::Forbidden) => Vec::new(),
+        Err(error) if is_lacking(error.kind) => Vec::new(),
         outcome => outcome?,
     };
     for row in known {

@@ -12,6 +12,7 @@ use clap::{Args, ValueEnum};
 use super::call::Function;
 use super::store::Database;
 use crate::Result;
+pub(super) use execute::in_notation;
 
 pub const FUNCTIONS: &[Function] =
     &[details::CUBE, details::STORE, details::INFO_OBJECT, read::FUNCTION];

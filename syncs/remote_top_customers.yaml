@@ -1,0 +1,7 @@
+# A BEx query in another system, with its captions as column names.
+type: magritte-sap-source-adapter
+source: erp
+sapType: remotebex
+context: T50
+obj: ZSALES/ZSALES_TOP
+dropColumns: Amount,Quantity
