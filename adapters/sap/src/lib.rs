@@ -21,6 +21,7 @@ pub mod resources;
 mod select_options;
 pub mod system;
 pub mod table;
+mod tcode;
 mod validate;
 pub mod values;
 mod views;
@@ -93,6 +94,7 @@ impl Adapter for Sap {
 
     async fn list(&self, pattern: &str, kind: Option<SapType>) -> Result<Vec<Object>> {
         match kind.unwrap_or(SapType::Table) {
+            kind @ SapType::Tcode => tcode::list(&self.own.caching(kind), pattern).await,
             SapType::Bex => bex::list(&self.own.caching(SapType::Bex), pattern).await,
             SapType::InfoProvider => {
                 infoprovider::list(&self.own.caching(SapType::InfoProvider), pattern).await
@@ -141,6 +143,7 @@ impl Adapter for Sap {
             SapType::Table | SapType::RemoteTable => {
                 Ok(Arc::new(table::open(&connection, sync, &self.name).await?))
             }
+            SapType::Tcode => Ok(Arc::new(tcode::open(&connection, sync, &self.name).await?)),
             SapType::Bex | SapType::RemoteBex => {
                 Ok(Arc::new(bex::open(&connection, sync, &self.name).await?))
             }

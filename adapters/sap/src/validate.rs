@@ -57,6 +57,7 @@ pub fn validate(sync: &SyncConfig, source: &SourceConfig) -> Result<()> {
         SapType::CdsView => transport().and_then(|_| views::validate_cds(sync, &object)),
         SapType::HanaView => transport().and_then(|_| views::validate_hana(sync, &object)),
         SapType::DataModel => transport().and_then(|_| datamodel::validate(sync, &object)),
+        SapType::Tcode => transport().and_then(|_| crate::tcode::validate(sync, &object)),
         SapType::Document => document::validate(sync, transport()?),
         _ => Ok(()),
     }

@@ -13,6 +13,7 @@ mod logon;
 pub mod model;
 mod oauth;
 mod reader;
+mod reports;
 mod soap;
 pub mod store;
 mod value;

@@ -15,6 +15,7 @@ use crate::settings::lists;
 
 const GROUPS: &[&[Function]] = &[
     super::bw::FUNCTIONS,
+    super::reports::FUNCTIONS,
     custom::FUNCTIONS,
     field_info::FUNCTIONS,
     read_table::FUNCTIONS,

@@ -50,6 +50,12 @@ const MODELS: &[Model] = &[
     },
     sales::MODEL,
     Model {
+        name: "reports",
+        definitions: &[include_str!("../../../../fixtures/sap/reports.ddic")],
+        sql: include_str!("../../../../fixtures/sap/reports.sql"),
+        generate: |_, _| Ok(()),
+    },
+    Model {
         name: "components",
         definitions: &[include_str!("../../../../fixtures/sap/components.ddic")],
         sql: include_str!("../../../../fixtures/sap/components.sql"),
