@@ -5,6 +5,7 @@ use std::sync::Arc;
 use adapter_api::config::{SapType, SourceConfig, SourceType, SyncConfig};
 use adapter_api::{Adapter, Context, ErrorKind, Module, Object, Reader, Result, Selection};
 pub use adapter_http::{Traffic, clear_refused_logon, traffic};
+use adapter_masterdata::{directory, target};
 use adapter_odata::Cds;
 use adapter_odata::odp::{KnownField, Odp};
 use adapter_sap::Sap;
@@ -13,6 +14,7 @@ use async_trait::async_trait;
 
 /// Checks what can be checked without a connection or a secret.
 pub fn validate(sync: &SyncConfig, source: &SourceConfig) -> Result<()> {
+    target::validate(sync, source.kind)?;
     match source.kind {
         SourceType::Sap => {
             adapter_sap::validate(sync, &without_placeholders(source))?;
@@ -24,8 +26,14 @@ pub fn validate(sync: &SyncConfig, source: &SourceConfig) -> Result<()> {
                 Ok(())
             }
         }
-        SourceType::Odata | SourceType::SuccessFactors => adapter_odata::OData::validate(sync),
+        SourceType::EntraId | SourceType::Ldap => directory::validate(sync),
+        _ => adapter_odata::OData::validate(sync),
     }
+}
+
+/// What only one kind of source asks of its file.
+pub fn validate_source(source: &SourceConfig) -> Result<()> {
+    if source.kind == SourceType::Ldap { adapter_ldap::validate(source) } else { Ok(()) }
 }
 
 /// Values that are not known until their secrets are read, replaced by ones that allow any sync.
@@ -42,12 +50,21 @@ fn without_placeholders(source: &SourceConfig) -> SourceConfig {
 }
 
 pub fn build(source: &SourceConfig, context: Context) -> Result<Arc<dyn Adapter>> {
-    Ok(match source.kind {
-        SourceType::Sap => Arc::new(SapSource::new(source, context)?),
+    let adapter: Arc<dyn Adapter> = match source.kind {
+        SourceType::Sap => return Ok(Arc::new(SapSource::new(source, context)?)),
         SourceType::Odata | SourceType::SuccessFactors => {
             Arc::new(adapter_odata::OData::new(source, context)?)
         }
-    })
+        SourceType::EntraId => {
+            Arc::new(directory::Source(Arc::new(adapter_masterdata::Entra::new(source, &context)?)))
+        }
+        SourceType::Ldap => {
+            Arc::new(directory::Source(Arc::new(adapter_ldap::Ldap::new(source, &context)?)))
+        }
+        SourceType::SapFi => Arc::new(adapter_masterdata::SapFi::new(source, context)?),
+        SourceType::Dynamics => Arc::new(adapter_masterdata::dynamics(source, context)?),
+    };
+    Ok(Arc::new(target::Targets::new(adapter, source)))
 }
 
 /// An SAP source: its queues and published CDS views are read over OData, and all else through function calls.

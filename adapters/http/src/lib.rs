@@ -27,11 +27,13 @@ mod transport;
 
 pub use cache::Cache;
 pub use client::{Client, Options, Standing};
-pub use refusal::clear_refused_logon;
+pub use refusal::{Refusals, clear_refused_logon};
 pub use reply::{Failure, Reply, one_line};
 pub use request::Request;
 pub use reqwest::{Method, StatusCode};
 pub use retry::Retry;
+pub use state::{file_name, lock_or_give_up, open_lock, storage_error};
+pub use tls::Tls;
 pub use token::Grant;
 pub use traffic::{Traffic, traffic};
 pub use url::Url;

@@ -22,10 +22,11 @@ mod service;
 mod successfactors;
 
 pub use adapter::OData;
-pub use catalog::table_name;
+pub use catalog::{fits, table_name};
 pub use cds::Cds;
 pub use decode::{Decoder, Page, Unfit};
 pub use edm::{EdmType, Version};
+pub use entity::generate::{Out, generate};
 pub use fault::Fault;
 pub use field::Field;
 pub use metadata::Metadata;

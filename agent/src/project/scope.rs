@@ -2,6 +2,7 @@
 
 use adapter_api::Result;
 use adapter_api::config::SapType::{self, *};
+use adapter_api::config::SourceType::{Dynamics, EntraId, Ldap, Odata, Sap, SapFi, SuccessFactors};
 use adapter_api::config::{AuthType, SourceType};
 
 use crate::yaml::Node;
@@ -13,7 +14,9 @@ pub(super) enum Scope {
 }
 
 const SAP: Scope = Scope::Sources(&[SourceType::Sap]);
-const ODATA: Scope = Scope::Sources(&[SourceType::Odata, SourceType::SuccessFactors]);
+const ODATA: Scope = Scope::Sources(&[Odata, SuccessFactors, SapFi, Dynamics]);
+const ENTITIES: Scope = Scope::Sources(&[Odata, SuccessFactors, EntraId, Ldap, SapFi, Dynamics]);
+const HTTP: Scope = Scope::Sources(&[Sap, Odata, SuccessFactors, EntraId, SapFi, Dynamics]);
 const SUCCESSFACTORS: Scope = Scope::Sources(&[SourceType::SuccessFactors]);
 
 pub(super) type Scopes = &'static [(Scope, &'static str)];
@@ -21,8 +24,12 @@ pub(super) type Scopes = &'static [(Scope, &'static str)];
 pub(super) const SOURCE_KEYS: Scopes = &[
     (SAP, "oauth connectionType contexts convertDatesToStrings currencyDecimals"),
     (SAP, "useTsvFormat useKernelJsonSerialization"),
-    (Scope::Sources(&[SourceType::Sap, SourceType::Odata]), "client language"),
+    (Scope::Sources(&[Sap, Odata, SapFi]), "client language"),
     (SUCCESSFACTORS, "companyId"),
+    (HTTP, "usernamePassword auth proxy"),
+    (Scope::Sources(&[EntraId, Dynamics]), "tenantId"),
+    (Scope::Sources(&[SapFi]), "companyCode"),
+    (Scope::Sources(&[Ldap]), "bindDn password baseDn userFilter groupFilter startTls"),
 ];
 
 pub(super) const SYNC_KEYS: Scopes = &[
@@ -39,8 +46,10 @@ pub(super) const SYNC_KEYS: Scopes = &[
     (Scope::Objects(&[Document]), "documentFolder"),
     (Scope::Objects(&[Tcode]), "programType selectionVariant outputVariant ingestionType"),
     (Scope::Objects(&[Bex, RemoteBex]), "charFilter freeChars technicalNames bexSettings"),
-    (ODATA, "entity entities exclude select expand startDate key keysFrom urlParameters"),
-    (ODATA, "odataFilter orderBy limit offset allowEmptyResult refreshMetadata"),
+    (ENTITIES, "entity entities exclude select allowEmptyResult mapping"),
+    (Scope::Sources(&[SuccessFactors, EntraId, Ldap, SapFi, Dynamics]), "target"),
+    (ODATA, "expand startDate key keysFrom urlParameters"),
+    (ODATA, "odataFilter orderBy limit offset refreshMetadata"),
     (SUCCESSFACTORS, "history asOfDate"),
 ];
 
@@ -93,6 +102,10 @@ fn type_name(kind: SourceType) -> &'static str {
         SourceType::Sap => "magritte-sap-source",
         SourceType::Odata => "odata",
         SourceType::SuccessFactors => "successfactors",
+        EntraId => "entra-id",
+        Ldap => "ldap",
+        SapFi => "sap-fi",
+        Dynamics => "dynamics",
     }
 }
 

@@ -151,7 +151,8 @@ fn check(config: &SourceConfig, tree: &Node, filled: bool) -> Result<()> {
     }
     let has_logon =
         ["usernamePassword", "auth", "clientCertificate"].map(|key| tree.get(key).is_some());
-    if config.kind != SourceType::Odata && !has_logon.contains(&true) {
+    crate::adapters::validate_source(config).map_err(|error| tree.locate(error))?;
+    if ![SourceType::Odata, SourceType::Ldap].contains(&config.kind) && !has_logon.contains(&true) {
         let remedy = "Add `usernamePassword: USER:{{password}}`, `auth` or `clientCertificate`.";
         return Err(tree.locate(Error::config("the source has no logon").remedy(remedy)));
     }
@@ -169,12 +170,15 @@ fn check_system(
     let known = |text: &&str| filled || !text.contains("{{");
     let value = |key| tree.get(key).and_then(Node::text).filter(known);
     let refuse = |key, message: &str| Err(tree.get(key).unwrap_or(tree).error(message));
+    let is_ldap = tree.get("type").is_some_and(|kind| matches!(kind.to(), Ok(SourceType::Ldap)));
+    let [secure, plain] = if is_ldap { ["ldaps", "ldap"] } else { ["https", "http"] };
     match value("url").map(Url::parse) {
         None if tree.get("url").is_some() => {}
         Some(Ok(url)) if url.password().is_some() || !url.username().is_empty() => {
             return refuse("url", "the logon belongs in usernamePassword or auth, not in url");
         }
-        Some(Ok(url)) if ["https", "http", sandbox::SCHEME].contains(&url.scheme()) => {}
+        Some(Ok(url)) if [secure, plain, sandbox::SCHEME].contains(&url.scheme()) => {}
+        _ if is_ldap => return refuse("url", "url must be of the form ldaps://host:636"),
         _ => return refuse("url", "url must be of the form https://host:port/path"),
     }
     let digits =
@@ -200,7 +204,8 @@ fn check_system(
             .error(format!("`{key}` does not apply to this type of auth"))
             .remedy(takes));
     }
-    match needed.iter().find(|key| node.get(key).is_none()) {
+    let follows = |key: &str| key == "tokenUrl" && tree.get("tenantId").is_some();
+    match needed.iter().find(|key| node.get(key).is_none() && !follows(key)) {
         Some(key) => Err(node.error(format!("auth lacks `{key}`")).remedy(takes)),
         None => Ok(()),
     }

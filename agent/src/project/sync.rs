@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 
-use adapter_api::config::{SapType, SourceType, SyncConfig};
+use adapter_api::config::{SapType, SourceType, SyncConfig, TransactionType};
 use adapter_api::{Error, ErrorKind, Result};
 use chrono::{DateTime, Utc};
 use engine::{FileSize, Location};
@@ -141,6 +141,9 @@ impl Project {
         let mut config: SyncConfig = tree.to()?;
         config.source = Some(source.name.clone());
         config.claim.sync = name.into();
+        if config.transaction_type.is_none_or(|kind| kind == TransactionType::Merge) {
+            config.required = config.required.take().or_else(|| config.target?.required());
+        }
         let locate = |error| tree.locate(error);
         check(&config).map_err(locate)?;
         let schedule = Schedule::of(&config).map_err(locate)?;
@@ -188,7 +191,7 @@ impl Project {
     /// The source that a sync names, else the default one if it fits, else the only one that fits.
     fn source_for(&self, sync: &SyncConfig, tree: &Node) -> Result<Arc<SourceDef>> {
         let for_sap = sync.obj.is_some() || sync.sap_type == Some(SapType::Document);
-        if !for_sap && sync.entity.is_none() && sync.entities.is_none() {
+        if !for_sap && sync.entity.is_none() && sync.entities.is_none() && sync.target.is_none() {
             let error = Error::config("the sync names nothing to read");
             return Err(tree.locate(error.remedy("Give it `sapType` and `obj`, or `entity`.")));
         }
@@ -247,9 +250,38 @@ fn check(sync: &SyncConfig) -> Result<()> {
     }
 }
 
+/// A target has one master: the sync that has a dataset already, or else the first by name.
+fn refuse_second_masters(files: &mut [SyncFile]) {
+    let loaded =
+        files.iter().enumerate().filter_map(|(at, file)| Some((at, file.loaded.clone().ok()?)));
+    let feeding: Vec<_> = loaded.filter(|(_, sync)| sync.config.target.is_some()).collect();
+    let is_new = |sync: &SyncDef| {
+        let list = || engine::open_store(&sync.folder)?.list("");
+        if engine::is_url(&sync.folder) {
+            tokio::task::block_in_place(list).is_ok_and(|names| names.is_empty())
+        } else {
+            !sync.folder.is_dir()
+        }
+    };
+    for (at, sync) in &feeding {
+        let rivals =
+            || feeding.iter().filter(|(_, other)| other.config.target == sync.config.target);
+        if let Some(target) = sync.config.target.filter(|_| rivals().count() > 1)
+            && let Some((first, master)) = rivals().min_by_key(|(_, it)| (is_new(it), &it.name))
+            && first != at
+        {
+            let file = &master.tree.place.file;
+            let error = Error::config(format!("the target {target} has a master already, {file}"))
+                .remedy("To change the master, remove that sync first; its data is kept.");
+            files[*at].loaded = Err(sync.tree.locate(error.key("target")));
+        }
+    }
+}
+
 /// Refuses syncs whose folders are the same or nested. A sync in its default place keeps it against
 /// one that points there with `dataset`.
 pub(super) fn refuse_shared_datasets(project: &Project, files: &mut [SyncFile]) {
+    refuse_second_masters(files);
     let loaded = files.iter().map(|file| file.loaded.clone().ok()).enumerate();
     let syncs: Vec<_> = loaded.filter_map(|(index, sync)| Some((index, sync?))).collect();
     let (mut by_folder, mut by_name) = (HashMap::new(), HashMap::new());

@@ -49,6 +49,22 @@ pub struct SourceConfig {
     pub use_kernel_json_serialization: Option<Switch>,
     /// The SuccessFactors company.
     pub company_id: Option<String>,
+    /// The Entra ID directory, from which `tokenUrl` follows.
+    pub tenant_id: Option<String>,
+    /// Read only this company code's cost centers.
+    pub company_code: Option<String>,
+    /// The service account that binds.
+    pub bind_dn: Option<String>,
+    /// The password of `bindDn`.
+    pub password: Option<Secret>,
+    /// The entry below which users and groups are searched.
+    pub base_dn: Option<String>,
+    /// Which entries are users. Default: `(&(objectCategory=person)(objectClass=user))`.
+    pub user_filter: Option<String>,
+    /// Which entries are groups. Default: `(objectClass=group)`.
+    pub group_filter: Option<String>,
+    /// Encrypt an `ldap://` connection before the bind.
+    pub start_tls: Option<Switch>,
     /// A proxy's URL. Default: `HTTPS_PROXY` and `NO_PROXY`.
     pub proxy: Option<Secret>,
     /// A PEM file of certificates that are trusted beside the system's.
@@ -71,6 +87,12 @@ pub enum SourceType {
     Sap,
     Odata,
     SuccessFactors,
+    #[serde(rename = "entra-id")]
+    EntraId,
+    Ldap,
+    #[serde(rename = "sap-fi")]
+    SapFi,
+    Dynamics,
 }
 
 /// A logon; `type` decides which of the other keys it takes.

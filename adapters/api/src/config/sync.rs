@@ -53,9 +53,9 @@ pub struct SyncConfig {
     pub sweep_every: Option<Span>,
     /// Deletes of more than this share of the rows, and of over 100 rows, wait for review. Default: 20.
     pub max_delete_percent: Option<f64>,
-    /// `manual` makes a MERGE's changes wait for `agent review`. Default: `auto`.
+    /// `manual` makes a MERGE's changes wait for `agent review`. Default: `manual` with a `target`, else `auto`.
     pub approval: Option<Approval>,
-    /// Columns without which a record stays a draft.
+    /// Columns without which a record stays a draft. Default: the target's.
     pub required: Option<Names>,
     /// What happens when the source's columns change. Default: `evolve`.
     pub schema_changes: Option<SchemaChanges>,
@@ -131,6 +131,11 @@ pub struct SyncConfig {
     /// How a BEx query is sliced.
     pub bex_settings: Option<BexSettings>,
 
+    /// Gives the dataset the columns of this kind of master data, whatever the source.
+    pub target: Option<Target>,
+    /// For each column, the source's field that fills it.
+    #[serde(default)]
+    pub mapping: BTreeMap<String, String>,
     /// The entity set to read.
     pub entity: Option<String>,
     /// Several entity sets, by name or pattern; each gets a dataset below the sync's folder.
@@ -182,7 +187,7 @@ impl SyncConfig {
     }
 
     pub fn needs_approval(&self) -> bool {
-        self.approval == Some(Approval::Manual)
+        self.approval.map_or(self.target.is_some(), |approval| approval == Approval::Manual)
     }
 
     pub fn overlap(&self) -> std::time::Duration {
@@ -334,4 +339,32 @@ pub enum History {
 pub enum Approval {
     Auto,
     Manual,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Target {
+    People,
+    OrgUnits,
+    CostCenters,
+    Capacity,
+}
+
+impl Target {
+    /// The default of `required`.
+    pub fn required(self) -> Option<Names> {
+        let names: &[&str] = match self {
+            Self::People => &["firstName", "lastName"],
+            Self::OrgUnits => &["orgType"],
+            Self::CostCenters => &["costCenterType"],
+            Self::Capacity => return None,
+        };
+        Some(Names(names.iter().map(|name| (*name).to_owned()).collect()))
+    }
+}
+
+impl std::fmt::Display for Target {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.serialize(f)
+    }
 }

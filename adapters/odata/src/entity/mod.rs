@@ -4,7 +4,7 @@ mod changes;
 mod children;
 mod columns;
 mod complete;
-mod generate;
+pub mod generate;
 mod keys_file;
 mod matching;
 mod open;

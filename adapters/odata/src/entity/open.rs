@@ -154,11 +154,15 @@ fn describe(
     let default = if key.is_empty() { TransactionType::Snapshot } else { TransactionType::Merge };
     let transaction = sync.transaction_type.unwrap_or(default);
 
-    // A change in an expanded record leaves its owner's stamp as it was.
+    // A change in an expanded record leaves its owner's stamp as it was. Who a user's manager is,
+    // though, is part of the user.
+    let is_own = |field: &Field| field.path.len() == 1 || field.path == ["manager", "userId"];
+    let only_manager =
+        sync.target.is_some() && chosen.expand == ["manager"] && chosen.shown.iter().all(is_own);
     let can_follow = matches!(origin, Origin::Set)
         && !key.is_empty()
         && !scope.moves
-        && chosen.expand.is_empty();
+        && (chosen.expand.is_empty() || only_manager);
     let follows = can_follow && !stamps.is_empty() && transaction != TransactionType::Snapshot;
     let mut warnings = Vec::new();
     if sync.start_date.is_some() && (stamps.is_empty() || !matches!(origin, Origin::Set)) {

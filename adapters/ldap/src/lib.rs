@@ -1,0 +1,138 @@
+//! LDAP directories and Active Directory.
+
+mod connect;
+mod entry;
+mod position;
+mod read;
+mod search;
+
+use adapter_api::config::SourceConfig;
+use adapter_api::{Context, Error, Opaque, Result};
+use adapter_masterdata::directory::{Directory, ENABLED, Kind, MANAGER_ID, Query, Sink, Task};
+use async_trait::async_trait;
+
+use self::connect::Server;
+use self::position::{Controller, Position};
+
+pub struct Ldap {
+    server: Server,
+    base: String,
+    user_filter: String,
+    group_filter: String,
+}
+
+/// A filter with its outer brackets, which people often leave out.
+fn filter(given: &Option<String>, default: &str, key: &'static str) -> Result<String> {
+    let text = given.as_deref().unwrap_or(default).lines().map(str::trim).collect::<String>();
+    let text = if text.starts_with('(') { text } else { format!("({text})") };
+    // The parser recurses, and no filter that people write comes near this.
+    let depth = text.bytes().scan(0, |depth, byte| {
+        *depth += i32::from(byte == b'(') - i32::from(byte == b')');
+        Some(*depth)
+    });
+    if depth.max() > Some(32) || ldap3::parse_filter(&text).is_err() {
+        return Err(Error::config(format!("{key} is not an LDAP filter of at most 32 levels"))
+            .remedy(
+                "Write it as (&(objectClass=inetOrgPerson)(mail=*)), with its brackets balanced.",
+            )
+            .key(key));
+    }
+    Ok(text)
+}
+
+fn filters(config: &SourceConfig) -> Result<[String; 2]> {
+    Ok([
+        filter(&config.user_filter, "(&(objectCategory=person)(objectClass=user))", "userFilter")?,
+        filter(&config.group_filter, "(objectClass=group)", "groupFilter")?,
+    ])
+}
+
+/// Checks what needs no contact with the server.
+pub fn validate(config: &SourceConfig) -> Result<()> {
+    if config.base_dn.as_deref().is_none_or(|base| !base.contains('=') && !base.contains("{{")) {
+        let error = Error::config("the source needs a baseDn");
+        return Err(error.remedy("Write it as dc=company,dc=com.").key("baseDn"));
+    }
+    if config.bind_dn.is_none() || config.password.is_none() {
+        let error = Error::config("the source has no logon");
+        return Err(error.remedy("Add `bindDn` and `password: \"{{password}}\"`."));
+    }
+    let is_known = |text: &Option<String>| text.as_ref().is_none_or(|text| !text.contains("{{"));
+    if is_known(&config.user_filter) && is_known(&config.group_filter) {
+        filters(config)?;
+    }
+    Ok(())
+}
+
+impl Ldap {
+    pub fn new(config: &SourceConfig, context: &Context) -> Result<Self> {
+        let [user_filter, group_filter] = filters(config)?;
+        let base = config.base_dn.as_deref().unwrap_or_default().trim().to_owned();
+        Ok(Self { server: Server::new(config, context)?, base, user_filter, group_filter })
+    }
+
+    fn filter(&self, kind: Kind) -> &str {
+        if kind == Kind::Users { &self.user_filter } else { &self.group_filter }
+    }
+}
+
+#[async_trait]
+impl Directory for Ldap {
+    fn name(&self) -> &'static str {
+        "LDAP"
+    }
+
+    /// The domain rather than the server, since each of its replicas has the same ids.
+    fn system(&self) -> String {
+        let base = entry::normalized(&self.base);
+        base.find("dc=").map_or(&base[..], |at| &base[at..]).to_owned()
+    }
+
+    fn scope(&self, kind: Kind) -> String {
+        let members = if kind == Kind::Memberships { &self.user_filter[..] } else { "" };
+        format!("{}{members} below {}", self.filter(kind), self.base)
+    }
+
+    fn fields(&self, kind: Kind) -> &'static [&'static str] {
+        match kind {
+            Kind::Users => &[
+                "dn",
+                "cn",
+                "displayName",
+                "givenName",
+                "sn",
+                "sAMAccountName",
+                "userPrincipalName",
+                "uid",
+                "mail",
+                "title",
+                "department",
+                "departmentNumber",
+                "division",
+                "telephoneNumber",
+                "physicalDeliveryOfficeName",
+                ENABLED,
+                MANAGER_ID,
+            ],
+            _ => &["dn", "cn", "description", "mail", MANAGER_ID],
+        }
+    }
+
+    async fn connect(&self) -> Result<String> {
+        let mut session = self.server.bind().await?;
+        if session.entry(&self.base, &["1.1".into()]).await?.is_none() {
+            return Err(search::no_base(&self.base));
+        }
+        let is_active_directory = Controller::of(&mut session).await?.is_some();
+        Ok(if is_active_directory { "Active Directory" } else { "LDAP directory" }.into())
+    }
+
+    async fn remembers(&self, _query: &Query, position: &Opaque) -> Result<bool> {
+        let now = Controller::of(&mut self.server.bind().await?).await?;
+        Ok(position.get::<Position>()?.holds_on(now.as_ref()))
+    }
+
+    async fn read(&self, query: &Query, task: Task, sink: &mut Sink) -> Result<Option<Opaque>> {
+        read::read(self, query, task, sink).await?.as_ref().map(Opaque::new).transpose()
+    }
+}

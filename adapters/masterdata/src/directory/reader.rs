@@ -1,0 +1,224 @@
+//! One entity of a directory, as one sync reads it.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+use std::time::Duration;
+
+use adapter_api::config::{SyncConfig, TransactionType};
+use adapter_api::filter::{Field, FieldType, Filter, Padding, Predicate};
+use adapter_api::{
+    Column, ColumnType, Cursor, Demand, Description, Error, Event, Events, Feed, Opaque, Part,
+    Plan, Reader, Request, Result, Tracking, Watermarks,
+};
+use adapter_odata::generate;
+use arrow_array::cast::AsArray;
+use async_trait::async_trait;
+use chrono::{DateTime, Utc};
+use futures::{StreamExt, TryStreamExt};
+use serde::{Deserialize, Serialize};
+
+use super::{Directory, ENABLED, GROUP_ID, Kind, MEMBER_ID, Query, Sink, Task, kind_of};
+use crate::{SYNC_ID, SYNC_SOURCE, refuse_empty};
+
+const POSITION: &str = "position";
+const SWEEP_EVERY: Duration = Duration::from_secs(24 * 3600);
+
+pub struct Entity {
+    directory: Arc<dyn Directory>,
+    query: Query,
+    /// The dataset's columns, and then those that only the filter needs.
+    columns: Vec<Column>,
+    filter: Filter,
+    description: Description,
+}
+
+/// The stored cursor.
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Stored {
+    position: Option<Opaque>,
+    /// What the position was taken for: the fields, the scope and the filter.
+    reading: String,
+    last_full_read: DateTime<Utc>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Detail {
+    next: Stored,
+    filter: Predicate,
+    only_keys: bool,
+    enough: Option<usize>,
+}
+
+fn column(name: &str) -> Column {
+    let is_flag = [ENABLED, "mailEnabled", "securityEnabled"].contains(&name);
+    Column::new(name, if is_flag { ColumnType::Boolean } else { ColumnType::String })
+}
+
+/// The sync's `select`, spelled as the directory's defaults are.
+fn selected(sync: &SyncConfig, defaults: &[&str]) -> Result<Vec<String>> {
+    let typed =
+        sync.select.as_ref().map_or(vec!["*"], |it| it.0.iter().map(|n| n.trim()).collect());
+    let expanded =
+        typed.into_iter().flat_map(|n| if n == "*" { defaults.to_vec() } else { vec![n] });
+    let mut fields: Vec<String> = Vec::new();
+    for name in expanded.filter(|name| ![SYNC_ID, SYNC_SOURCE].contains(name)) {
+        let is_plain = |c: char| c.is_ascii_alphanumeric() || c == '-' || c == '_';
+        if name.is_empty() || !name.chars().all(is_plain) {
+            let error = Error::config(format!("`{name}` is not the name of an attribute"));
+            return Err(error.remedy("Use letters, digits, - and _.").key("select"));
+        }
+        let known = defaults.iter().copied().find(|known| known.eq_ignore_ascii_case(name));
+        if !fields.iter().any(|earlier| earlier.eq_ignore_ascii_case(name)) {
+            fields.push(known.unwrap_or(name).to_owned());
+        }
+    }
+    Ok(fields)
+}
+
+impl Entity {
+    pub fn open(directory: Arc<dyn Directory>, sync: &SyncConfig) -> Result<Self> {
+        let (kind, name) = kind_of(sync)?;
+        let filter = Filter::parse(sync.filter.as_deref().unwrap_or_default())?;
+        let (mut fields, key, defaults) = match kind {
+            Kind::Memberships => {
+                ([GROUP_ID, MEMBER_ID, "memberType"].map(String::from).into(), vec![2, 3], &[][..])
+            }
+            _ => (selected(sync, directory.fields(kind))?, vec![0], directory.fields(kind)),
+        };
+        let shown = 2 + fields.len();
+        for known in defaults {
+            let is_tested = filter.names().any(|name| name.eq_ignore_ascii_case(known));
+            if is_tested && !fields.iter().any(|field| field == known) {
+                fields.push((*known).to_owned());
+            }
+        }
+        let names = [SYNC_ID, SYNC_SOURCE].into_iter().chain(fields.iter().map(String::as_str));
+        let columns: Vec<_> = names.map(column).collect();
+        let identity = [("system", directory.system()), ("object", name.to_owned())];
+        let description = Description {
+            object: name.to_owned(),
+            columns: columns[..shown].to_vec(),
+            key,
+            key_is_unique: true,
+            transaction: sync.transaction_type.unwrap_or(TransactionType::Merge),
+            tracking: Tracking::Stamp,
+            serves_keys: true,
+            executes: false,
+            identity: identity.map(|(name, value)| (name.to_owned(), value)).into(),
+            warnings: Vec::new(),
+        };
+        let query = Query { kind, fields, sync: sync.clone() };
+        let entity = Self { directory, query, columns, filter, description };
+        entity.filter_now()?;
+        Ok(entity)
+    }
+
+    fn filter_now(&self) -> Result<Predicate> {
+        let field = |column: &Column| match column.kind {
+            ColumnType::Boolean => Field::new(&column.name, FieldType::Boolean),
+            _ => Field::new(&column.name, FieldType::Text { length: None, padding: Padding::None }),
+        };
+        let fields: Vec<_> = self.columns.iter().map(field).collect();
+        self.filter.resolve(Utc::now().date_naive())?.typed(&fields)
+    }
+
+    /// A change can leave no trace on the entries that it affects, as when a manager is deleted. So the
+    /// search for deletes is a full read, which costs the directory no more than a list of ids.
+    async fn continued(&self, stored: Stored, reading: &str) -> Result<Option<Stored>> {
+        let every = self.query.sync.sweep_every.map_or(SWEEP_EVERY, |span| span.0);
+        let is_recent = (Utc::now() - stored.last_full_read).to_std().is_ok_and(|age| age < every);
+        let usable = match &stored.position {
+            Some(position) if is_recent && stored.reading == reading => {
+                self.directory.remembers(&self.query, position).await?
+            }
+            _ => false,
+        };
+        Ok(usable.then_some(stored))
+    }
+
+    async fn run(&self, detail: Detail, task: Task, sink: &mut Sink) -> Result<()> {
+        let is_whole = matches!(task, Task::All) && detail.enough.is_none();
+        let position = self.directory.read(&self.query, task, sink).await?;
+        sink.flush().await?;
+        if is_whole {
+            refuse_empty(&self.query.sync, sink.found)?;
+        }
+        match position {
+            Some(Opaque(position)) => {
+                sink.give(Event::Seen { name: POSITION.into(), value: position.to_string() }).await
+            }
+            None => Ok(()),
+        }
+    }
+}
+
+#[async_trait]
+impl Reader for Entity {
+    fn description(&self) -> &Description {
+        &self.description
+    }
+
+    async fn plan(&self, request: Request<'_>) -> Result<Plan> {
+        let filter = self.filter_now()?;
+        let tested = if filter.is_always() { String::new() } else { filter.to_string() };
+        let scope = self.directory.scope(self.query.kind);
+        let reading = format!("{} {scope} {tested}", self.query.fields.join(",")).trim().to_owned();
+        let mut next = Stored { position: None, reading, last_full_read: Utc::now() };
+        let task = match request {
+            Request::Changes { since: Some(_), .. } => {
+                let error = Error::config("--since does not apply to a directory");
+                return Err(error.remedy("Use --full to read everything."));
+            }
+            Request::Changes { from: Some(cursor), .. } => {
+                match self.continued(cursor.get()?, &next.reading).await? {
+                    Some(Stored { position: Some(position), last_full_read, .. }) => {
+                        next.last_full_read = last_full_read;
+                        Task::Changed(position)
+                    }
+                    _ => Task::All,
+                }
+            }
+            Request::Lookup(keys) => {
+                let ids = keys.column(0).as_string_opt::<i32>().into_iter().flatten().flatten();
+                Task::Lookup(ids.collect::<BTreeSet<_>>().into_iter().map(String::from).collect())
+            }
+            _ => Task::All,
+        };
+        let (feed, reads) = match task {
+            Task::Changed(_) => (Feed::Overlapping, "what changed since the last run"),
+            _ => (Feed::Full, "everything"),
+        };
+        let mut plan = Plan::new(feed, vec![Opaque::new(&task)?]);
+        let lines = [
+            ("directory", self.directory.system()),
+            ("search", scope),
+            ("filter", tested),
+            ("reads", reads.to_owned()),
+        ];
+        let lines = lines.into_iter().filter(|(_, text)| !text.is_empty());
+        plan.explanation = lines.map(|(label, text)| (label.to_owned(), text)).collect();
+        let enough = if let Request::Sample(rows) = request { Some(rows) } else { None };
+        let only_keys = matches!(request, Request::Keys);
+        plan.detail = Opaque::new(&Detail { next, filter, only_keys, enough })?;
+        Ok(plan)
+    }
+
+    fn read<'a>(&'a self, plan: &'a Plan, part: Part, _demand: &'a Demand) -> Events<'a> {
+        let events = generate(|out| async move {
+            let detail: Detail = plan.detail.get()?;
+            let Description { key, columns, .. } = &self.description;
+            let mut sink = Sink::new(out, self.directory.name(), &self.columns);
+            sink.shown = if detail.only_keys { key.clone() } else { (0..columns.len()).collect() };
+            sink.rejected_key = (plan.feed == Feed::Overlapping).then(|| key.clone());
+            (sink.filter, sink.enough) = (detail.filter.clone(), detail.enough);
+            Ok(self.run(detail, part.get()?, &mut sink).await?)
+        });
+        events.map_err(|fault| fault.error.within(&self.description.object)).boxed()
+    }
+
+    fn cursor(&self, plan: &Plan, seen: &Watermarks) -> Result<Option<Cursor>> {
+        let position = seen.get(POSITION).and_then(|text| serde_json::from_str(text).ok());
+        Cursor::new(&Stored { position, ..plan.detail.get::<Detail>()?.next }).map(Some)
+    }
+}
