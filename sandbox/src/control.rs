@@ -33,6 +33,7 @@ pub(crate) fn answer(host: &Host, request: &Request) -> Result<Reply> {
             json!({})
         }
         (_, _, System::Sap(sap)) => return steer_sap(host, sap, request, resource, name),
+        (method, _, System::MasterData(system)) => system.control(method, resource, name, &text)?,
         (method, _, System::Tenant(tenant)) => {
             match tenant.control(method, resource, name, &text, &host.settings())? {
                 Some(result) => result,

@@ -15,11 +15,12 @@ use crate::faults::{self, Schedule};
 use crate::http::{Reply, Request};
 use crate::settings::FaultKind;
 use crate::successfactors::{Tenant, is_tenant};
-use crate::{Error, Result, Settings, locked, sap};
+use crate::{Error, Result, Settings, locked, masterdata, sap};
 
 pub(crate) enum System {
     Sap(Box<sap::System>),
     Tenant(Box<Tenant>),
+    MasterData(masterdata::System),
 }
 
 pub(crate) struct Host {
@@ -31,7 +32,9 @@ pub(crate) struct Host {
 
 impl Host {
     pub fn open(state_dir: &Path, name: &str, settings: Settings) -> Result<Self> {
-        let system = if is_tenant(name) {
+        let system = if let Some(product) = masterdata::product(name) {
+            System::MasterData(masterdata::System::open(state_dir, name, product, &settings)?)
+        } else if is_tenant(name) {
             System::Tenant(Tenant::open(state_dir, name, &settings)?.into())
         } else {
             System::Sap(sap::System::open(state_dir, name, &settings)?.into())
@@ -42,6 +45,12 @@ impl Host {
             schedule: Mutex::new(Schedule::new(&settings)),
             settings: Mutex::new(Arc::new(settings)),
         })
+    }
+
+    /// Where the system answers, if that is not over HTTP.
+    pub fn own_url(&self) -> Option<url::Url> {
+        let System::MasterData(system) = &self.system else { return None };
+        system.controller.as_ref()?.url.parse().ok()
     }
 
     pub fn settings(&self) -> Arc<Settings> {
@@ -58,6 +67,7 @@ impl Host {
         match &self.system {
             System::Sap(sap) => sap.adopt(&changed)?,
             System::Tenant(tenant) => tenant.adopt(&changed)?,
+            System::MasterData(_) => {}
         }
         *locked(&self.schedule) = Schedule::new(&changed);
         *settings = Arc::new(changed);
@@ -95,6 +105,7 @@ impl Host {
                 sap.answer(request, settings, &self.counters, fault == FaultKind::Dump)?
             }
             System::Tenant(tenant) => tenant.answer(request, settings, &self.counters, fault)?,
+            System::MasterData(system) => system.answer(request, &self.counters, fault)?,
         };
         let accepted =
             request.header("accept-encoding").is_some_and(|codings| codings.contains("gzip"));

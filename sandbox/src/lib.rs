@@ -6,6 +6,7 @@ mod error;
 mod faults;
 mod host;
 mod http;
+mod masterdata;
 mod random;
 mod sap;
 mod server;
@@ -45,11 +46,11 @@ pub async fn resolve(url: &Url, state_dir: &Path) -> Result<Url> {
     let identity = (state_dir.to_owned(), system.clone(), settings.clone());
     let mut running = RUNNING.lock().await;
     let mut resolved = match running.iter().find(|(known, _)| *known == identity) {
-        Some((_, server)) => server.url().clone(),
+        Some((_, server)) => server.system_url().clone(),
         None => {
             let listen = SocketAddr::from((Ipv4Addr::LOCALHOST, 0));
             let server = Server::start(listen, state_dir, &system, settings).await?;
-            let root = server.url().clone();
+            let root = server.system_url().clone();
             running.push((identity, server));
             root
         }
@@ -101,6 +102,9 @@ pub struct Changed {
 pub fn change(state_dir: &Path, object: &str, changes: Changes) -> Result<Changed> {
     let usual = if successfactors::has_entity(object) { DEFAULT_TENANT } else { DEFAULT_SYSTEM };
     let system = system_name(changes.system.as_deref().unwrap_or(usual))?;
+    if let Some(product) = masterdata::product(&system) {
+        return masterdata::change(state_dir, &system, product, object, &changes);
+    }
     if successfactors::is_tenant(&system) {
         return successfactors::change(state_dir, &system, object, &changes);
     }

@@ -26,11 +26,12 @@ use crate::{DEFAULT_TENANT, Error, Result, Settings, control, faults, system_nam
 const LARGEST_REQUEST: usize = 256 << 20;
 const MOST_SYSTEMS: usize = 32;
 /// The first segments of the paths that a system serves.
-const ROOTS: [&str; 4] = ["sap", "sandbox", "odata", "oauth"];
+const ROOTS: [&str; 7] = ["sap", "sandbox", "odata", "oauth", "oauth2", "v1.0", "data"];
 
 /// A running sandbox. It has its own threads, so it outlives the runtime that started it. Dropping it stops it.
 pub struct Server {
     url: Url,
+    own_url: Option<Url>,
     runtime: Option<Runtime>,
 }
 
@@ -55,11 +56,15 @@ impl Server {
             settings,
             hosts: Mutex::default(),
         });
-        systems.host(main).await?;
-        Self::listen(address, systems).map_err(|cause| Error::Listen { address, cause })
+        let own_url = systems.host(main).await?.own_url();
+        Self::listen(address, systems, own_url).map_err(|cause| Error::Listen { address, cause })
     }
 
-    fn listen(address: SocketAddr, systems: Arc<Systems>) -> std::io::Result<Self> {
+    fn listen(
+        address: SocketAddr,
+        systems: Arc<Systems>,
+        own_url: Option<Url>,
+    ) -> std::io::Result<Self> {
         let listener = std::net::TcpListener::bind(address)?;
         listener.set_nonblocking(true)?;
         let url = Url::parse(&format!("http://{}/", listener.local_addr()?))
@@ -78,7 +83,12 @@ impl Server {
                 TcpListener::from_std(listener)?.tap_io(|stream| drop(stream.set_nodelay(true)));
             axum::serve(listener, router.into_make_service_with_connect_info::<SocketAddr>()).await
         });
-        Ok(Self { url, runtime: Some(runtime) })
+        Ok(Self { url, own_url, runtime: Some(runtime) })
+    }
+
+    /// Where the main system answers, which for LDAP is another port.
+    pub(crate) fn system_url(&self) -> &Url {
+        self.own_url.as_ref().unwrap_or(&self.url)
     }
 
     /// The root, such as `http://127.0.0.1:8000/`.

@@ -1,0 +1,3 @@
+# A dataset for each entity, under datasets/directory/.
+source: ldap
+entities: [users, groups, memberships]

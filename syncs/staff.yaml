@@ -1,0 +1,4 @@
+# Its changes wait for `agent review staff`.
+source: entra
+target: people
+mapping: {email: userPrincipalName}
