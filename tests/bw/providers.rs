@@ -145,7 +145,6 @@ fn mistakes_are_named() {
         ("obj: ZSALES\ndropColumns: 0CURRENCY", 2, "0CURRENCY is needed"),
         ("obj: ZSALES\ndropColumns: 0AMOUNT\nfilter: 0AMOUNT>1", 2, "not read either"),
         ("obj: ZSTOCK", 2, "0TOTALSTCK is non-cumulative"),
-        ("obj: ZORDERS\nincrementalType: REQUEST", 2, "not an InfoCube"),
         ("obj: ZSALES\nincrementalType: REQUEST\nfilter: 0CALDAY<[TODAY]", 2, "fixed dates"),
         ("obj: ZSALES_M", 3, "S_RS_AUTH"),
     ] {

@@ -75,3 +75,15 @@ fn a_deleted_request_is_not_kept_beside_its_replacement() {
     release(&sandbox, 110);
     project.try_sync("it").exits(1).says("was deleted").says("--full");
 }
+
+#[test]
+fn a_datastore_object_is_compared_as_its_rows_show_no_request() {
+    let sandbox = Sandbox::start("rows=30");
+    let project = project(&sandbox, "infoprovider", "obj: ZORDERS\nincrementalType: REQUEST");
+    project.run(&["check"]).success().says("each run reads all of ZORDERS");
+    assert_eq!(project.sync("it")["rows"], 30);
+    sandbox.post("/sandbox/sql", r#"UPDATE _bw_ZORDERS SET "0AMOUNT" = 1 WHERE rowid <= 2"#);
+    assert_eq!(project.sync("it")["rows"], 2);
+    assert_eq!(project.sync("it")["rows"], 0);
+    assert_eq!(project.dataset("it").len(), 32);
+}

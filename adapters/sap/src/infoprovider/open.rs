@@ -2,7 +2,7 @@
 
 use adapter_api::config::{IncrementalType, SyncConfig, TransactionType};
 use adapter_api::filter::Filter;
-use adapter_api::{Description, Error, Need, Result, Tracking};
+use adapter_api::{Description, Error, Result, Tracking};
 
 use super::fetch::Fetcher;
 use super::provider::{Kind, Provider, Role};
@@ -27,19 +27,18 @@ pub async fn open(
     let (mut provider, tables) =
         futures::try_join!(Provider::describe(connection, &name), Tables::open(connection))?;
     let (mut stamps, mut requests) = (Stamps::default(), None);
-    if sync.incremental_type == Some(IncrementalType::Request) {
-        if provider.kind != Kind::Cube {
-            return Err(Error::config(format!(
-                "{name} is not an InfoCube, so its rows do not show which request loaded them"
-            ))
-            .remedy(format!("Sync {name} by incrementalField, or through its ODP service with sapType: extractor."))
-            .needs(Need::Unsupported)
-            .key("incrementalType"));
-        }
+    let by_request = sync.incremental_type == Some(IncrementalType::Request);
+    let mut warnings = Vec::new();
+    if by_request && provider.kind != Kind::Cube {
+        warnings.push(format!(
+            "Only an InfoCube's rows show their request, so each run reads all of {name} and writes the rows that changed. With incrementalField it would read less."
+        ));
+    } else if by_request {
         provider.add_request();
         requests = Some(Requests::open(&tables, &name).await?);
     } else if let Some(Mode::Fields(fields)) = Mode::of(sync, &name)? {
         stamps = Stamps::new(&provider.table, &fields)?;
+        warnings = backdating_warnings(&stamps);
     }
 
     let Provider { table, roles, .. } = provider;
@@ -52,8 +51,7 @@ pub async fn open(
     let is_incremental = sync.is_incremental();
     let default = if is_incremental { TransactionType::Append } else { TransactionType::Snapshot };
     let filter = Filter::parse(sync.filter.as_deref().unwrap_or_default())?;
-    let mut cursor_fields =
-        if requests.is_some() { vec!["REQUEST".into()] } else { stamps.names() };
+    let mut cursor_fields = if by_request { vec!["REQUEST".into()] } else { stamps.names() };
     cursor_fields.sort();
     let key_names = own_key.iter().map(|at| columns.table.fields[columns.kept[*at]].name.as_str());
     let identity = [
@@ -80,7 +78,7 @@ pub async fn open(
         key,
         executes: false,
         identity: identity.into_iter().map(|(name, value)| (name.to_owned(), value)).collect(),
-        warnings: backdating_warnings(&stamps),
+        warnings,
     };
 
     // A run can only stop between two parts, so several must fit into it.

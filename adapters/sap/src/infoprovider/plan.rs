@@ -2,7 +2,7 @@
 
 use adapter_api::cursor::Clock;
 use adapter_api::filter::Predicate;
-use adapter_api::{Cursor, Error, Feed, Opaque, Part, Plan, Request, Result, Watermarks};
+use adapter_api::{Cursor, Error, Feed, Opaque, Part, Plan, Request, Result, Tracking, Watermarks};
 use arrow_array::RecordBatch;
 use chrono::NaiveDate;
 use serde::{Deserialize, Serialize};
@@ -72,6 +72,12 @@ impl ProviderReader {
             (_, Some(requests)) => self.by_request(requests, request, &mut detail).await?,
             (Request::Changes { from, since }, None) if is_delta && !self.stamps.all.is_empty() => {
                 self.by_stamp(from, since, &filter, &mut detail, &mut plan)?
+            }
+            (Request::Changes { since: Some(_), .. }, None) => {
+                return Err(Error::config(
+                    "--since needs a field or a cube's requests to start from",
+                )
+                .remedy("Add incrementalField, or narrow the read with a filter."));
             }
             (Request::Lookup(keys), None) => self.by_key(keys)?,
             _ => vec![Predicate::ALWAYS],
@@ -172,7 +178,7 @@ impl ProviderReader {
         let detail: Detail = plan.detail.get()?;
         if let Some(window) = detail.window {
             return Opaque::new(&window.reaches).map(Some);
-        } else if self.stamps.all.is_empty() {
+        } else if self.description.tracking == Tracking::None {
             return Ok(None);
         }
         let bounds = self.stamps.all.iter().map(|stamp| {
