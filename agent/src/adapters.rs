@@ -5,6 +5,7 @@ use std::sync::Arc;
 use adapter_api::config::{SapType, SourceConfig, SourceType, SyncConfig};
 use adapter_api::{Adapter, Context, ErrorKind, Module, Object, Reader, Result, Selection};
 pub use adapter_http::{Traffic, clear_refused_logon, traffic};
+pub use adapter_kafka::Producer;
 use adapter_masterdata::{directory, target};
 use adapter_odata::Cds;
 use adapter_odata::odp::{KnownField, Odp};
@@ -15,6 +16,7 @@ use async_trait::async_trait;
 /// Checks what can be checked without a connection or a secret.
 pub fn validate(sync: &SyncConfig, source: &SourceConfig) -> Result<()> {
     target::validate(sync, source.kind)?;
+    sync.kafka.iter().try_for_each(adapter_kafka::validate)?;
     match source.kind {
         SourceType::Sap => {
             adapter_sap::validate(sync, &without_placeholders(source))?;

@@ -12,6 +12,7 @@ mod forgeries;
 mod judge;
 mod ledger;
 pub mod store;
+mod streams;
 mod tables;
 mod trial;
 

@@ -2,6 +2,7 @@
 
 mod changes;
 mod following;
+mod kafka;
 mod recovery;
 mod services;
 

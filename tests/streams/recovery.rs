@@ -92,6 +92,7 @@ fn an_open_extraction_is_reported_in_saps_words() {
 fn two_syncs_do_not_share_a_subscription() {
     let stock = Stock::new("", "");
     stock.define("other", "transactionType: MERGE");
+    stock.project.run(&["check"]).exits(2).says("would also subscribe to ZZSTOCK_SRV");
     stock.sync();
     for command in [&["check", "other"][..], &["sync", "other"], &["sync", "other", "--full"]] {
         stock.project.run(command).exits(2).says("the sync stock is subscribed");

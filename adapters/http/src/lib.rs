@@ -33,7 +33,7 @@ pub use request::Request;
 pub use reqwest::{Method, StatusCode};
 pub use retry::Retry;
 pub use state::{file_name, lock_or_give_up, open_lock, storage_error};
-pub use tls::Tls;
+pub use tls::{Tls, tls_settings};
 pub use token::Grant;
 pub use traffic::{Traffic, traffic};
 pub use url::Url;

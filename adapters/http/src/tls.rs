@@ -22,8 +22,22 @@ pub struct Tls {
     pub identity: Vec<u8>,
 }
 
+/// The same trust and identity for a connection that is not HTTP.
+pub fn tls_settings(
+    ca_certificate: Option<std::path::PathBuf>,
+    client_certificate: Option<std::path::PathBuf>,
+    project_dir: &Path,
+) -> Result<ClientConfig> {
+    let config = SourceConfig { ca_certificate, client_certificate, ..SourceConfig::default() };
+    Ok(Tls::for_host(&config, project_dir, "")?.own)
+}
+
 impl Tls {
     pub fn new(config: &SourceConfig, project_dir: &Path, base: &Url) -> Result<Self> {
+        Self::for_host(config, project_dir, base.host_str().unwrap_or_default())
+    }
+
+    fn for_host(config: &SourceConfig, project_dir: &Path, host: &str) -> Result<Self> {
         let read = |path: &Option<_>, key| {
             path.as_ref()
                 .map(|path| PemFile::read(&project_dir.join::<&std::path::PathBuf>(path), key))
@@ -33,7 +47,7 @@ impl Tls {
             |file: Option<PemFile>| file.map(|file| file.certificates).unwrap_or_default();
         let provider = Arc::new(rustls::crypto::aws_lc_rs::default_provider());
         let verifier = Verifier {
-            host: base.host_str().unwrap_or_default().trim_matches(['[', ']']).to_owned(),
+            host: host.trim_matches(['[', ']']).to_owned(),
             pinned: certificates(read(&config.pinned_certificate, "pinnedCertificate")?),
             extra_roots: certificates(read(&config.ca_certificate, "caCertificate")?),
             roots: OnceLock::new(),

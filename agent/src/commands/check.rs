@@ -2,8 +2,10 @@ mod work;
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
+use std::sync::Mutex;
 
-use adapter_api::{Adapter, Error, Result, Selection};
+use adapter_api::config::TransactionType;
+use adapter_api::{Adapter, Description, Error, Result, Selection, Tracking};
 use engine::Start;
 use futures::future::join_all;
 use serde_json::json;
@@ -12,7 +14,7 @@ use tokio_util::sync::CancellationToken;
 use crate::cli::Global;
 use crate::files;
 use crate::project::{SourceFile, SyncDef, SyncFile};
-use crate::run::{Runner, is_skipped};
+use crate::run::{Outbox, Runner, held, is_skipped};
 use crate::secrets::redact;
 use crate::terminal;
 use crate::webhooks::{WebhookFile, Webhooks};
@@ -84,6 +86,7 @@ pub async fn run(args: Args, global: &Global, cancel: &CancellationToken) -> Res
         is_usable.insert(*name, logon.is_ok());
         report(Finding::new("source", name, logon), &file.path);
     }
+    let subscribers = Subscribers::default();
     let checks = syncs.iter().map(async |file| {
         let verdict = match &file.loaded {
             Err(error) => Verdict::Failed(error.clone()),
@@ -94,8 +97,10 @@ pub async fn run(args: Args, global: &Global, cancel: &CancellationToken) -> Res
             }
             Ok(sync) => match runner.select(sync).await {
                 Ok(parts) => {
-                    return join_all(parts.iter().map(|part| online(runner, sync, part, cancel)))
-                        .await;
+                    return join_all(
+                        parts.iter().map(|part| online(runner, sync, part, &subscribers, cancel)),
+                    )
+                    .await;
                 }
                 Err(error) => Verdict::Failed(error),
             },
@@ -164,10 +169,19 @@ async fn online(
     runner: &Runner,
     sync: &SyncDef,
     part: &Selection,
+    subscribers: &Subscribers,
     cancel: &CancellationToken,
 ) -> Finding {
     let name = sync.dataset_name(part.table.as_deref());
-    let plan = async { engine::plan(runner.job(sync, part, cancel)?, Start::default()).await };
+    let plan = async {
+        let plan = engine::plan(runner.job(sync, part, cancel)?, Start::default()).await?;
+        subscribers.enter(sync, &plan.description)?;
+        if let Some(outbox) = Outbox::open(&runner.project, sync)? {
+            Outbox::accepts(&plan.description)?;
+            outbox.probe().await?;
+        }
+        Ok(plan)
+    };
     match runner.in_turn(sync, cancel, plan).await.map(|plan| plan.description) {
         Ok(it) => {
             let columns = terminal::count(it.columns.len() as u64, "column");
@@ -179,6 +193,31 @@ async fn online(
             Finding { kind: "sync", name, verdict, warnings: Vec::new() }
         }
         Err(error) => Finding::new("sync", &name, Err(sync.locate(error))),
+    }
+}
+
+/// For each source and ODP service, the first sync that would subscribe to it.
+#[derive(Default)]
+struct Subscribers(Mutex<HashMap<(String, String), String>>);
+
+impl Subscribers {
+    fn enter(&self, sync: &SyncDef, object: &Description) -> Result<()> {
+        let subscribes =
+            object.tracking == Tracking::Queue && object.transaction != TransactionType::Snapshot;
+        let Some(service) = object.identity.get("service").filter(|_| subscribes) else {
+            return Ok(());
+        };
+        let place = (sync.source.name.clone(), service.clone());
+        match held(&self.0).entry(place).or_insert_with(|| sync.name.clone()) {
+            first if *first == sync.name => Ok(()),
+            other => Err(Error::config(format!(
+                "the sync {other} would also subscribe to {service}"
+            ))
+            .remedy(
+                "SAP keeps one subscription for each service and user: give one of them its own.",
+            )
+            .key("obj")),
+        }
     }
 }
 

@@ -74,7 +74,10 @@ fn set(project: &Project, Name { source, name, value }: &Name) -> Result<&'stati
     }
     project.secrets().set(source, name, &secret)?;
     let is_unused = file.loaded.as_ref().is_ok_and(|it| !it.secret_names().contains(name.as_str()));
-    if is_unused && !webhooks::secret_names(project, source)?.contains(name) {
+    let syncs = project.syncs(&[]).unwrap_or_default().into_iter().flat_map(|file| file.loaded);
+    let is_for_kafka =
+        syncs.into_iter().any(|it| it.source.name == *source && it.uses_secret(name));
+    if is_unused && !is_for_kafka && !webhooks::secret_names(project, source)?.contains(name) {
         terminal::warning(format_args!("{} has no {{{{{name}}}}}", project.label(&file.path)));
     }
     if let origin @ (Origin::Variable(_) | Origin::File(_)) = Origin::of(source, name) {

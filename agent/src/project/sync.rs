@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 
-use adapter_api::config::{SapType, SourceType, SyncConfig, TransactionType};
+use adapter_api::config::{KafkaConfig, SapType, SourceType, SyncConfig, TransactionType};
 use adapter_api::{Error, ErrorKind, Result};
 use chrono::{DateTime, Utc};
 use engine::{FileSize, Location};
@@ -14,7 +14,9 @@ use super::scope::{Kind, SYNC_KEYS};
 use super::source::file_size;
 use super::{Project, SourceDef, SourceFile, settings, stem};
 use crate::adapters;
+use crate::run::Outbox;
 use crate::schedule::Schedule;
+use crate::secrets::{self, Store};
 use crate::yaml::Node;
 
 /// A broken sync fails only itself.
@@ -43,7 +45,19 @@ impl SyncDef {
 
     /// Whether `serve` keeps it running.
     pub fn is_stream(&self) -> bool {
-        self.schedule.is_none() && self.config.poll_interval.is_some()
+        self.schedule.is_none()
+            && (self.config.poll_interval.is_some() || self.config.kafka.is_some())
+    }
+
+    /// Its `kafka`, with the source's secrets filled in.
+    pub fn kafka(&self, store: &Store) -> Result<Option<KafkaConfig>> {
+        let filled = |node| secrets::fill(node, &self.source.name, store)?.to();
+        self.tree.get("kafka").map(filled).transpose()
+    }
+
+    pub fn uses_secret(&self, name: &str) -> bool {
+        let mut used = self.tree.get("kafka").into_iter().flat_map(secrets::placeholders);
+        used.any(|(each, _)| each == name)
     }
 
     /// Whether it says the same as another, of the same reading of its source.
@@ -225,6 +239,11 @@ impl Project {
 
 /// What the types cannot say.
 fn check(sync: &SyncConfig) -> Result<()> {
+    if let (Some(_), Some(other)) = (&sync.kafka, sync.transaction_type)
+        && other != TransactionType::Append
+    {
+        return Err(Outbox::needs_append(other));
+    }
     let percent = sync.max_delete_percent.unwrap_or_default();
     let members = sync.bex_settings.as_ref().and_then(|bex| bex.bex_member_limit);
     let is_url =
@@ -241,6 +260,7 @@ fn check(sync: &SyncConfig) -> Result<()> {
             sync.entities.is_some() && sync.entity.is_some(),
             "cannot stand beside entity",
         ),
+        ("kafka", sync.kafka.is_some() && sync.entities.is_some(), "takes one entity, not several"),
         ("entities", sync.entities.as_ref().is_some_and(Vec::is_empty), "is empty"),
         ("exclude", sync.exclude.is_some() && sync.entities.is_none(), "needs entities beside it"),
     ];

@@ -2,6 +2,7 @@
 
 mod connection;
 mod one;
+mod outbox;
 mod record;
 mod report;
 mod shared_marks;
@@ -18,6 +19,7 @@ use tokio::sync::OnceCell;
 use tokio_util::sync::CancellationToken;
 
 pub use connection::{Connection, sandbox_error};
+pub use outbox::Outbox;
 pub use record::{RUN_LOG, Recorder, RunLogs};
 pub use report::{Ending, Report};
 pub use shared_marks::SharedMarks;

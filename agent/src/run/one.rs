@@ -11,7 +11,7 @@ use tracing::Instrument;
 
 use super::connection::Logon;
 use super::{
-    Ending, Observer, RUN_LOG, Recorder, Report, Runner, Task, held, is_skipped, stream,
+    Ending, Observer, Outbox, RUN_LOG, Recorder, Report, Runner, Task, held, is_skipped, stream,
     until_cancelled,
 };
 use crate::history::{Change, Trigger, Verdict};
@@ -106,6 +106,7 @@ impl Run<'_> {
         }
         let mut job = self.runner.job(self.sync, part, &self.cancel)?;
         job.config.claim.takes_over = matches!(self.task, Task::Sync(start) if start.full);
+        let outbox = Outbox::open(&self.runner.project, self.sync)?;
         let name = job.name.clone();
         self.observer.started(&name, job.progress.clone());
         let span = tracing::info_span!("sync", name);
@@ -130,9 +131,9 @@ impl Run<'_> {
         };
         match self.task {
             Task::Sync(start) => {
-                engine::sync(job, start.clone()).instrument(span).await.inspect(current)
+                stream::once(job, start.clone(), outbox).instrument(span).await.inspect(current)
             }
-            Task::Stream => stream::follow(job, polled).instrument(span).await,
+            Task::Stream => stream::follow(job, outbox, polled).instrument(span).await,
         }
     }
 

@@ -6,7 +6,9 @@ use std::path::PathBuf;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Argument, CurrencyDecimals, EntityEntry, Names, OutputSettings, Span, Switch};
+use super::{
+    Argument, CurrencyDecimals, EntityEntry, KafkaConfig, Names, OutputSettings, Span, Switch,
+};
 
 /// What to copy, and how to keep it current.
 #[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
@@ -71,6 +73,8 @@ pub struct SyncConfig {
     pub on_failure: Option<OnFailure>,
     /// How often a stream asks for changes. Default: 1s.
     pub poll_interval: Option<Span>,
+    /// Also publish each appended row. Without a `schedule` the sync is then a stream.
+    pub kafka: Option<KafkaConfig>,
 
     /// The kind of SAP object.
     pub sap_type: Option<SapType>,

@@ -5,13 +5,12 @@
 
 use std::fs::{self, File, TryLockError};
 use std::io::{ErrorKind::NotFound, Write};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use adapter_api::config::{SourceConfig, SyncConfig};
 use adapter_api::{Context, Error, ErrorKind, Result};
-use adapter_http::Url;
+use adapter_http::{Url, file_name, open_lock, storage_error};
 use serde::{Deserialize, Serialize};
-use xxhash_rust::xxh3::xxh3_128;
 
 use super::provider::Provider;
 
@@ -70,7 +69,7 @@ impl Claims {
         let service = provider.service.root().path().to_uppercase();
         let identity = [&self.host, &self.client, &self.user, &service].map(String::as_str);
         Claim {
-            path: self.folder.join(format!("{:032x}", xxh3_128(identity.join("\0").as_bytes()))),
+            path: self.folder.join(file_name(&identity)),
             service: provider.service_name.clone(),
             sync: sync.claim.sync.clone(),
             takes_over: sync.claim.takes_over
@@ -84,7 +83,7 @@ impl Claim {
     pub fn owner(&self) -> Result<Option<String>> {
         let text = match fs::read(&self.path) {
             Err(error) if error.kind() == NotFound => return Ok(None),
-            text => text.map_err(|error| unusable(&self.path, &error))?,
+            text => text.map_err(|error| storage_error(&self.path, error))?,
         };
         match serde_json::from_slice::<Note>(&text) {
             Ok(note) if note.format > FORMAT => {
@@ -96,13 +95,10 @@ impl Claim {
     }
 
     pub fn lock(&self) -> Result<Lock> {
-        let mut options = File::options();
-        let file = fs::create_dir_all(self.path.parent().unwrap_or(&self.path))
-            .and_then(|()| options.create(true).append(true).open(&self.path))
-            .map_err(|error| unusable(&self.path, &error))?;
+        let file = open_lock(&self.path).map_err(|error| storage_error(&self.path, error))?;
         match file.try_lock() {
             Ok(()) => Ok(Lock { file, path: self.path.clone() }),
-            Err(TryLockError::Error(error)) => Err(unusable(&self.path, &error)),
+            Err(TryLockError::Error(error)) => Err(storage_error(&self.path, error)),
             Err(TryLockError::WouldBlock) => match self.owner()? {
                 Some(owner) if owner == self.sync => {
                     let message = format!("{owner} is reading {} at the moment", self.service);
@@ -127,15 +123,12 @@ impl Lock {
     pub fn claim_for(&mut self, sync: &str) -> Result<()> {
         let note = serde_json::json!(Note { format: FORMAT, sync: sync.to_owned() }).to_string();
         let written = self.file.set_len(0).and_then(|()| self.file.write_all(note.as_bytes()));
-        written.and_then(|()| self.file.sync_all()).map_err(|error| unusable(&self.path, &error))
+        written
+            .and_then(|()| self.file.sync_all())
+            .map_err(|error| storage_error(&self.path, error))
     }
 
     pub fn give_up(self) -> Result<()> {
-        self.file.set_len(0).map_err(|error| unusable(&self.path, &error))
+        self.file.set_len(0).map_err(|error| storage_error(&self.path, error))
     }
-}
-
-fn unusable(path: &Path, error: &std::io::Error) -> Error {
-    Error::storage(format!("cannot use {}: {error}", path.display()))
-        .remedy("Check that the project's .agent folder is writable and that its disk has room.")
 }
