@@ -13,6 +13,7 @@ use super::metrics::Counters;
 use super::reload::Loaded;
 use super::runs::Runs;
 use super::webhooks::Calls;
+use super::workers::Workers;
 use crate::history::History;
 use crate::project::{SyncDef, SyncFile};
 
@@ -25,6 +26,7 @@ pub struct Daemon {
     history: Arc<History>,
     /// The process does not exit before these have ended.
     pub tasks: TaskTracker,
+    workers: Workers,
     /// Cancelled by the signal: nothing new begins.
     pub stopping: CancellationToken,
     /// Cancelled once runs have had their time to finish: whatever only reads gives up.
@@ -41,8 +43,8 @@ impl Daemon {
         auth: Auth,
         limits: Limits,
         stop: CancellationToken,
-    ) -> Self {
-        Self {
+    ) -> Result<Self> {
+        Ok(Self {
             auth,
             limits,
             counters: Counters::default(),
@@ -50,12 +52,18 @@ impl Daemon {
             calls: Calls::default(),
             history,
             tasks: TaskTracker::new(),
+            workers: Workers::start()?,
             stopping: stop,
             cancel: CancellationToken::new(),
             in_flight: Arc::new(Semaphore::new(limits.max_in_flight.into())),
             loaded: watch::Sender::new(Arc::new(loaded)),
             reloading: Mutex::default(),
-        }
+        })
+    }
+
+    /// Starts one of `tasks` that moves much data, apart from those that answer requests.
+    pub(super) fn spawn_heavy(&self, work: impl Future<Output = ()> + Send + 'static) {
+        self.tasks.spawn_on(work, &self.workers.handle);
     }
 
     /// The project as last read. A change to its files, `webhooks/` included, gives another `Arc`.

@@ -10,6 +10,7 @@ mod reload;
 mod runs;
 mod scheduler;
 mod webhooks;
+mod workers;
 
 use std::fs::{self, File, TryLockError};
 use std::path::Path;
@@ -60,7 +61,7 @@ impl Server {
         let runner = Runner::new(project);
         let history = runner.history().await?;
         let daemon =
-            Arc::new(Daemon::new(Loaded::first(runner)?, history, auth, limits, stop.clone()));
+            Arc::new(Daemon::new(Loaded::first(runner)?, history, auth, limits, stop.clone())?);
         let hangup = signal(SignalKind::hangup())
             .map_err(|error| Error::storage(format!("cannot start: {error}")))?;
         Ok(Self { router: mount(&daemon)?, daemon, listener, hangup })

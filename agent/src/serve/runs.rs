@@ -177,7 +177,7 @@ pub async fn start(
     let claim = Claim::new(daemon, sync.clone(), work)?;
     let recorder = runner.begin(&sync, trigger).await?;
     let id = recorder.id().unwrap_or_default();
-    daemon.tasks.spawn(async move {
+    daemon.spawn_heavy(async move {
         runner.execute(&sync, &task, recorder, &claim.active.cancel, &claim).await;
         // Under the claim, so that no further run starts before the pause is in place.
         if let Err(error) = on_failure::pause_if_failing(&claim.daemon, &sync).await {

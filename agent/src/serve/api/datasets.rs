@@ -204,7 +204,7 @@ async fn verify(
     if parts.is_empty() {
         return Err(no_dataset());
     }
-    daemon.tasks.spawn(async move {
+    daemon.spawn_heavy(async move {
         for part in parts.iter().take_while(|_| !claim.active.cancel.is_cancelled()) {
             if let Err(error) = verify_part(&runner, &claim, part, options.repair).await {
                 tracing::warn!(
