@@ -3,6 +3,7 @@
 import { div, fill, h, span } from "./dom.js";
 import {
   isSap,
+  namesAnObject,
   preview,
   QUEUE_TYPES,
   REMOTE_TYPES,
@@ -34,6 +35,7 @@ const TRANSACTIONS = [
 const INCREMENTAL_TYPES = "SINGLE MULTIPLE CONCATENATE CDPOS CDHDR TWIN TWINJOIN REQUEST".split(
   " ",
 );
+const TARGETS = ["people", "org-units", "cost-centers", "capacity"];
 const SAP_FILTER = "WERKS=1000,2000;ERDAT>=[ADDMONTH([TODAY], -12)]";
 const STAMPED_TYPES = ["table", "cdsview", "hanaview", "infoprovider"];
 const NAMING_KEYS = [
@@ -231,7 +233,7 @@ export function basicForm(draft, sources, signal) {
     const kind = isToSap
       ? { type: "magritte-sap-source-adapter", sapType: "table" }
       : { type: null, sapType: null };
-    const isBlank = !values.obj && !values.entity && !values.entities;
+    const isBlank = !namesAnObject(values);
     set({ source: name || null, ...(isBlank && isToSap !== sap ? kind : {}) });
     redraw();
   };
@@ -252,12 +254,18 @@ export function basicForm(draft, sources, signal) {
             applies: type === "slt",
             placeholder: source?.slt_context ?? "",
           }),
+      choice("target", "Target", [["", "None: the entity as it is"], ...TARGETS], {
+        applies: !sap && source?.type !== "odata",
+      }),
       suggested("obj", "Object", objects, {
         applies: sap,
         wide: true,
         placeholder: "Name or description",
       }),
-      suggested("entity", "Entity", objects, { applies: !sap && !values.entities, wide: true }),
+      suggested("entity", "Entity", objects, {
+        applies: !sap && !values.entities && !values.target,
+        wide: true,
+      }),
       text("paramName", "Output table", { applies: type === "function" }),
       text("depth", "Depth", { applies: type === "datamodel", placeholder: "1" }),
       text("filter", isBex ? "Input variables" : "Filter", {
@@ -270,7 +278,7 @@ export function basicForm(draft, sources, signal) {
         wide: true,
       }),
       suggested("select", "Properties", columns, {
-        applies: !sap,
+        applies: !sap && !values.target,
         several: true,
         wide: true,
         placeholder: "All",

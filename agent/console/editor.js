@@ -6,7 +6,7 @@ import { planView } from "./data.js";
 import { div, fill, h, span } from "./dom.js";
 import { basicForm } from "./editor-form.js";
 import { capital, moment } from "./format.js";
-import { isSap } from "./objects.js";
+import { isSap, namesAnObject } from "./objects.js";
 import {
   badge,
   button,
@@ -91,7 +91,7 @@ function workbench({ root, path, signal, guard }, sources, saved, first) {
   guard(() => !isSaved && (yaml !== first.yaml || Object.keys(pending).length > 0));
 
   const defaultName = () =>
-    String(values?.obj ?? values?.entity ?? "")
+    String(values?.obj ?? values?.entity ?? values?.target ?? "")
       .toLowerCase()
       .replace(/^\W+/, "")
       .replace(/\W/g, "_");
@@ -137,7 +137,7 @@ function workbench({ root, path, signal, guard }, sources, saved, first) {
       const { problem, next_run: next, values: now } = await flush();
       own.throwIfAborted();
       notes.forEach((note) => fill(note));
-      if (now && !now.obj && !now.entity && !now.entities) {
+      if (now && !namesAnObject(now)) {
         fill(state);
         return fill(
           verdict,

@@ -33,6 +33,10 @@ export const QUEUE_TYPES = ["slt", "extractor"];
 /** @param {Source} source */
 export const isSap = (source) => source.type?.toLowerCase() === "magritte-sap-source";
 
+/** @param {Values} sync */
+export const namesAnObject = (sync) =>
+  Boolean(sync.obj || sync.entity || sync.entities || sync.target);
+
 /** @param {Place} place */
 export const remoteOf = ({ type, context }) => (REMOTE_TYPES.includes(type) ? context : "");
 

@@ -96,6 +96,11 @@ try {
     await timed(frames.length, (it) => frames[it]),
     "17 ms",
   );
+  row(
+    "… frames that came late",
+    `${frames.filter((it) => it > 25).length} of ${frames.length}`,
+    "",
+  );
   console.log(`\nLoad average: ${loadavg()[0].toFixed(1)}`);
 } finally {
   await bench.stop();
