@@ -2,7 +2,6 @@
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
-use std::time::Duration;
 
 use adapter_api::config::{SyncConfig, TransactionType};
 use adapter_api::filter::{Field, FieldType, Filter, Padding, Predicate};
@@ -18,10 +17,9 @@ use futures::{StreamExt, TryStreamExt};
 use serde::{Deserialize, Serialize};
 
 use super::{Directory, ENABLED, GROUP_ID, Kind, MEMBER_ID, Query, Sink, Task, kind_of};
-use crate::{SYNC_ID, SYNC_SOURCE, refuse_empty};
+use crate::{SYNC_ID, SYNC_SOURCE, is_recent, refuse_empty};
 
 const POSITION: &str = "position";
-const SWEEP_EVERY: Duration = Duration::from_secs(24 * 3600);
 
 pub struct Entity {
     directory: Arc<dyn Directory>,
@@ -123,11 +121,8 @@ impl Entity {
         self.filter.resolve(Utc::now().date_naive())?.typed(&fields)
     }
 
-    /// A change can leave no trace on the entries that it affects, as when a manager is deleted. So the
-    /// search for deletes is a full read, which costs the directory no more than a list of ids.
     async fn continued(&self, stored: Stored, reading: &str) -> Result<Option<Stored>> {
-        let every = self.query.sync.sweep_every.map_or(SWEEP_EVERY, |span| span.0);
-        let is_recent = (Utc::now() - stored.last_full_read).to_std().is_ok_and(|age| age < every);
+        let is_recent = is_recent(&self.query.sync, stored.last_full_read);
         let usable = match &stored.position {
             Some(position) if is_recent && stored.reading == reading => {
                 self.directory.remembers(&self.query, position).await?

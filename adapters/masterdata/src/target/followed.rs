@@ -6,23 +6,27 @@ use adapter_api::{
     Cursor, Demand, Description, Error, Event, Events, Feed, Opaque, Part, Plan, Reader, Request,
     Result, Watermarks, schema_of,
 };
-use adapter_odata::generate;
+use adapter_odata::{Out, generate};
 use arrow_array::{Array, ArrayRef, RecordBatch};
 use async_trait::async_trait;
+use chrono::{DateTime, Utc};
 use futures::{StreamExt, TryStreamExt};
 use serde::{Deserialize, Serialize};
 
 use super::mapper::Mapper;
 use super::whole::Texts;
-use crate::refuse_empty;
+use crate::directory::MANAGER_ID;
+use crate::{SYNC_ID, is_recent, refuse_empty};
 
 pub struct Followed(pub Mapper);
 
 #[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
 struct Stored {
     source: Cursor,
     /// Under another mapping, records that did not change give other rows.
     mapping: String,
+    last_full_read: DateTime<Utc>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -30,6 +34,7 @@ struct Detail {
     source: Opaque,
     only_keys: bool,
     is_whole: bool,
+    last_full_read: DateTime<Utc>,
 }
 
 /// Our part of a plan, and the source's plan.
@@ -40,9 +45,14 @@ fn unwrapped(plan: &Plan) -> Result<(Detail, Plan)> {
 }
 
 impl Followed {
-    fn touched(&self, ids: ArrayRef) -> Result<Event> {
-        let schema = schema_of(&self.0.description.columns[..1]);
-        Ok(Event::Touched(RecordBatch::try_new(schema, vec![ids])?))
+    /// These records may be gone, and those who report to them may then have no manager.
+    async fn touch(&self, ids: ArrayRef, out: &mut Out<Event>) -> Result<()> {
+        let columns = self.0.description.columns.iter();
+        for column in columns.filter(|column| [SYNC_ID, MANAGER_ID].contains(&&column.name[..])) {
+            let batch = RecordBatch::try_new(schema_of([column]), vec![ids.clone()])?;
+            out.give(Event::Touched(batch)).await?;
+        }
+        Ok(())
     }
 }
 
@@ -54,10 +64,13 @@ impl Reader for Followed {
 
     async fn plan(&self, request: Request<'_>) -> Result<Plan> {
         let source = &self.0.source;
+        let mut continued = None;
         let mut plan = match request {
             Request::Changes { from, since } => {
                 let stored = from.map(Cursor::get::<Stored>).transpose()?;
                 let stored = stored.filter(|stored| stored.mapping == self.0.fingerprint());
+                let stored = stored.filter(|stored| is_recent(&self.0.sync, stored.last_full_read));
+                continued = stored.as_ref().map(|stored| stored.last_full_read);
                 let from = stored.as_ref().map(|stored| &stored.source);
                 source.plan(Request::Changes { from, since }).await?
             }
@@ -76,6 +89,7 @@ impl Reader for Followed {
         let is_part = matches!(request, Request::Lookup(_) | Request::Sample(_));
         plan.detail = Opaque::new(&Detail {
             source: plan.detail.clone(),
+            last_full_read: continued.filter(|_| plan.feed != Feed::Full).unwrap_or_else(Utc::now),
             only_keys: matches!(request, Request::Keys),
             is_whole: plan.feed == Feed::Full && plan.parts.len() == 1 && !is_part,
         })?;
@@ -92,11 +106,14 @@ impl Reader for Followed {
                         found += records.num_rows();
                         let (rows, inactive) = self.0.map(&Texts::of(&records)?)?;
                         if plan.feed == Feed::Overlapping && !inactive.is_empty() {
-                            out.give(self.touched(Arc::new(inactive))?).await?;
+                            self.touch(Arc::new(inactive), &mut out).await?;
                         }
                         Event::Rows(if detail.only_keys { rows.project(&[0])? } else { rows })
                     }
-                    Event::Touched(keys) => self.touched(keys.column(0).clone())?,
+                    Event::Touched(keys) => {
+                        self.touch(keys.column(0).clone(), &mut out).await?;
+                        continue;
+                    }
                     other => other,
                 };
                 out.give(event).await?;
@@ -110,9 +127,12 @@ impl Reader for Followed {
     }
 
     fn cursor(&self, plan: &Plan, seen: &Watermarks) -> Result<Option<Cursor>> {
-        let source = self.0.source.cursor(&unwrapped(plan)?.1, seen)?;
+        let (Detail { last_full_read, .. }, plan) = unwrapped(plan)?;
+        let source = self.0.source.cursor(&plan, seen)?;
         source
-            .map(|source| Cursor::new(&Stored { source, mapping: self.0.fingerprint() }))
+            .map(|source| {
+                Cursor::new(&Stored { source, mapping: self.0.fingerprint(), last_full_read })
+            })
             .transpose()
     }
 

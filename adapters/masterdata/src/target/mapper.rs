@@ -4,6 +4,7 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
 use adapter_api::config::{History, Names, SourceType, SyncConfig, Target, TransactionType};
+use adapter_api::filter::Filter;
 use adapter_api::{
     Column, ColumnType, Description, Error, ErrorKind, Reader, Result, did_you_mean, schema_of,
 };
@@ -84,6 +85,11 @@ impl Mapper {
         let is_usual = entity.eq_ignore_ascii_case(recipe.entity);
         if !is_usual {
             (recipe.filter, recipe.join) = ("", None);
+        }
+        let own_filter = Filter::parse(sync.filter.as_deref().unwrap_or_default())?;
+        let usual_field = recipe.filter.split('=').next().unwrap_or_default();
+        if own_filter.names().any(|name| name.eq_ignore_ascii_case(usual_field)) {
+            recipe.filter = "";
         }
         let values = values(target, &recipe, sync)?;
         let mut choices: Vec<_> = values.iter().map(|(_, value, _)| parse(value)).collect();
