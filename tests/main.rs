@@ -7,6 +7,7 @@ mod console;
 mod datasets;
 mod fleet;
 mod kills;
+mod masterdata;
 mod objects;
 mod odata;
 mod serve;
