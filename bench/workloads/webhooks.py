@@ -73,18 +73,20 @@ def observe(bench: Bench, server: Server, daemon: Daemon) -> Iterator[Figure]:
     yield at_least(f"{MANY_CLIENTS} clients", load.calls / load.seconds, 2000, "calls/s")
     yield Figure("… the agent's CPU for a call", f"{cost * 1e6:.0f} µs")
 
-    direct = best(
-        f"{server.url}{ADD_ON}/v2/function/{FUNCTION}/writeback",
-        "Basic " + base64.b64encode(b"FOUNDRY:sandbox").decode(),
-        {"commit": True, "input": {"REQUTEXT": "hello"}, "output": ["ECHOTEXT"]},
-        FEW_CLIENTS,
-    )
-    yield Figure(f"{FEW_CLIENTS} clients, straight to the sandbox", direct.latency())
-    load = through_agent(FEW_CLIENTS)
-    yield at_most("… added at p99", load.p99_ms - direct.p99_ms, 10, "ms", load.latency())
-    with syncing(daemon):
+    def added(when: str, limit: int) -> Iterator[Figure]:
+        direct = best(
+            f"{server.url}{ADD_ON}/v2/function/{FUNCTION}/writeback",
+            "Basic " + base64.b64encode(b"FOUNDRY:sandbox").decode(),
+            {"commit": True, "input": {"REQUTEXT": "hello"}, "output": ["ECHOTEXT"]},
+            FEW_CLIENTS,
+        )
+        yield Figure(f"{FEW_CLIENTS} clients{when}, straight to the sandbox", direct.latency())
         load = through_agent(FEW_CLIENTS)
-    yield at_most("… during a sync", load.p99_ms - direct.p99_ms, 50, "ms", load.latency())
+        yield at_most("… added at p99", load.p99_ms - direct.p99_ms, limit, "ms", load.latency())
+
+    yield from added("", 10)
+    with syncing(daemon):
+        yield from added(" during a sync", 50)
     yield Figure("Load average at the end", f"{os.getloadavg()[0]:.1f}")
 
 

@@ -10,7 +10,7 @@ use std::sync::Mutex;
 use std::time::Duration;
 
 use adapter_api::{Error, Result};
-use tokio::sync::{Semaphore, SemaphorePermit};
+use tokio::sync::{Notify, Semaphore, SemaphorePermit};
 
 use crate::state::{POLL, held, lock_or_give_up, open_lock, storage_error, try_lock};
 
@@ -27,6 +27,8 @@ pub struct Slots {
     /// Held while waiting for a slot, so that a busy process cannot take back each one that it frees.
     turnstile: tokio::sync::Mutex<Option<File>>,
     unused: Mutex<Vec<Numbered>>,
+    /// Saves the wait for the next poll when the slot was one of our own.
+    freed: Notify,
 }
 
 pub struct Slot<'a> {
@@ -40,7 +42,8 @@ struct Unlock<'a>(&'a File);
 impl Slots {
     pub fn new(folder: PathBuf, limit: usize) -> Self {
         let permits = Semaphore::new(limit);
-        Self { folder, limit, permits, turnstile: Default::default(), unused: Default::default() }
+        let (turnstile, unused, freed) = Default::default();
+        Self { folder, limit, permits, turnstile, unused, freed }
     }
 
     pub fn limit(&self) -> usize {
@@ -84,7 +87,7 @@ impl Slots {
             if let Some(file) = free {
                 return Ok(file);
             }
-            tokio::time::sleep(POLL).await;
+            let _ = tokio::time::timeout(POLL, self.freed.notified()).await;
         }
     }
 
@@ -117,6 +120,7 @@ impl Drop for Slot<'_> {
         if let Some(file) = self.file.take() {
             drop(Unlock(&file.1));
             held(&self.slots.unused).push(file);
+            self.slots.freed.notify_one();
         }
     }
 }
