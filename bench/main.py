@@ -9,6 +9,7 @@ import sys
 from pathlib import Path
 
 from harness.bench import ROOT, Bench
+from harness.chart import draw
 from harness.figures import Figure, table, write_section
 
 PAGE = ROOT / "docs/performance.md"
@@ -57,6 +58,7 @@ def main() -> None:
         print(f"\n## {name}\n\n{section}", flush=True)
         if arguments.write:
             write_section(PAGE, name, section)
+            draw(PAGE)
 
 
 if __name__ == "__main__":
