@@ -4,6 +4,7 @@ mod contexts;
 mod entities;
 mod example;
 mod exploring;
+mod manual;
 mod projects;
 mod running;
 mod secrets;
