@@ -30,9 +30,12 @@ import {
 /** Milliseconds of quiet before the agent is asked, and before the source is. */
 const [CHECK_AFTER, PLAN_AFTER] = [150, 500];
 
+/** How a problem begins that lies in the draft, and not in its source's file. */
+const OWN_LINE = /^syncs\/.*?\.ya?ml:(\d+): /;
+
 /** The top-level key in whose lines a problem lies. @param {Problem} problem @param {string} yaml */
 function keyAt({ error }, yaml) {
-  const line = Number(/\.ya?ml:(\d+):/.exec(error)?.[1] ?? 0);
+  const line = Number(OWN_LINE.exec(error)?.[1] ?? 0);
   const keys = yaml.split("\n", line).map((text) => /^(\w+)\s*:/.exec(text)?.[1]);
   return keys.findLast(Boolean) ?? "";
 }
@@ -121,10 +124,10 @@ function workbench({ root, path, signal, guard }, sources, saved, first) {
 
   /** @param {Problem} problem */
   function report(problem) {
-    const text = `${problem.error.replace(/^.*?\.ya?ml:\d+: /, "")}. ${problem.remedy ?? ""}`;
+    const text = `${problem.error.replace(OWN_LINE, "")}. ${problem.remedy ?? ""}`;
     fill(noteFor("filter"));
     fill(noteFor(keyAt(problem, yaml)), span("wrong", prose(capital(text))));
-    const error = problem.error.replace(/^\S+\.ya?ml:(\d+):/, "Line $1:");
+    const error = problem.error.replace(OWN_LINE, "Line $1: ");
     fill(verdict, notice({ ...problem, error }));
     fill(state, badge("failed", "Has a problem"));
   }

@@ -67,7 +67,8 @@ export async function preview(keys, options, signal) {
     return await post("draft/preview", { yaml: JSON.stringify(keys), ...options }, signal);
   } catch (error) {
     // The place would be in a file that nobody wrote.
-    if (error instanceof ApiError) error.message = error.message.replace(/^\S+\.yaml(:\d+)?: /, "");
+    if (error instanceof ApiError)
+      error.message = error.message.replace(/^syncs\/\S+\.yaml(:\d+)?: /, "");
     throw error;
   }
 }

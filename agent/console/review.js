@@ -19,6 +19,8 @@ const value = (tag, text) =>
 /** @param {Change} change */
 function fieldsOf({ action, fields, lacks, key }) {
   const others = fields.filter(({ column }) => !lacks.includes(column) && !(column in key));
+  // A record's own fields say more than those that the sync adds.
+  others.sort((a, b) => Number(a.column.startsWith("_")) - Number(b.column.startsWith("_")));
   const lines = others.map((field) =>
     div(
       "field-change",

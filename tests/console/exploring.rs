@@ -71,6 +71,20 @@ fn a_source_is_listed_and_tested_without_its_logon() {
 }
 
 #[test]
+fn every_test_of_a_source_asks_it_anew() {
+    let (sandbox, project) = (Sandbox::start("rows=20"), Project::empty());
+    let source = include_str!("../../sources/hr.yaml");
+    project.write(
+        "sources/hr.yaml",
+        source.replace("sandbox://hr/odata/v2", &sandbox.url("/odata/v2")),
+    );
+    let daemon = Daemon::start(&project, &[]);
+    daemon.post("/api/sources/hr/test", "").is(200);
+    sandbox.post("/hr/sandbox/settings", "account=password-expired");
+    daemon.post("/api/sources/hr/test", "").is(502);
+}
+
+#[test]
 fn a_draft_is_previewed_and_planned_and_leaves_nothing() {
     let project = Project::sap(ERP);
     let daemon = Daemon::start(&project, &[]);

@@ -108,7 +108,13 @@ export class Bench {
 
   /** Runs a sync to its end. */
   async run(name) {
-    const { id } = await this.api(`syncs/${name}/trigger`, {});
+    let id;
+    // A run that has just ended may still hold the sync.
+    for (let tries = 0; !id; tries++) {
+      assert.ok(tries < 100, `${name} does not start`);
+      await this.page.waitForTimeout(tries * 20);
+      ({ id } = await this.api(`syncs/${name}/trigger`, {}));
+    }
     while ((await this.api(`syncs/${name}`)).state === "running")
       await this.page.waitForTimeout(50);
     return this.api(`runs/${id}`);

@@ -46,7 +46,7 @@ test("a sync is run, paused and found by keyboard", async () => {
 });
 
 test("a run shows its progress and log, and is cancelled", async () => {
-  await bench.control("settings", "latency=2s");
+  await bench.control("settings", "latency=30s");
   await bench.open("syncs/items");
   await press("Run now");
   await page.getByRole("progressbar").waitFor();

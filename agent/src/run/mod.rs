@@ -64,8 +64,15 @@ impl Runner {
 
     pub fn connection(&self, source: &Arc<crate::project::SourceDef>) -> Arc<Connection> {
         let mut connections = held(&self.connections);
-        let new = || Arc::new(Connection::new(self.project.clone(), source.clone()));
-        connections.entry(source.name.clone()).or_insert_with(new).clone()
+        connections
+            .entry(source.name.clone())
+            .or_insert_with(|| self.new_connection(source))
+            .clone()
+    }
+
+    /// One that no sync shares, and so with no session or answer from earlier.
+    pub fn new_connection(&self, source: &Arc<crate::project::SourceDef>) -> Arc<Connection> {
+        Arc::new(Connection::new(self.project.clone(), source.clone()))
     }
 
     pub fn is_sandbox(&self, sync: &SyncDef) -> bool {

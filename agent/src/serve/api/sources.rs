@@ -131,7 +131,7 @@ async fn test(
 ) -> ApiResult<Json<Tested>> {
     let ((runner, source), since) = (find(&daemon, &name)?, Instant::now());
     let connect =
-        async { system(runner.connection(&source), context.as_deref()).await?.connect().await };
+        async { system(runner.new_connection(&source), context.as_deref()).await?.connect().await };
     let system = redact(&until_cancelled(&daemon.cancel, connect).await?);
     Ok(Json(Tested { system, seconds: since.elapsed().as_secs_f64() }))
 }

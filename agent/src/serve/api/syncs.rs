@@ -48,7 +48,7 @@ pub struct SyncState {
     /// Within the project.
     file: String,
     source: Option<String>,
-    /// Its `sapType`, or `entity` or `entities`.
+    /// Its `sapType`, or `entity`, `entities` or `target`.
     #[serde(rename = "type")]
     kind: Option<String>,
     object: Option<String>,
@@ -175,7 +175,10 @@ fn subject(sync: &SyncConfig) -> (Option<String>, Option<String>) {
             (Some("entities".into()), Some(names.join(", ")))
         }
         (None, Some(entity)) => (Some("entity".into()), Some(entity.clone())),
-        (None, None) => (sync.sap_type.map(|it| it.to_string()), sync.obj.clone()),
+        (None, None) => match sync.target {
+            Some(target) => (Some("target".into()), Some(target.to_string())),
+            None => (sync.sap_type.map(|it| it.to_string()), sync.obj.clone()),
+        },
     }
 }
 
