@@ -70,6 +70,16 @@ fn content(rows: &Rows) -> Vec<Vec<String>> {
 }
 
 #[test]
+fn every_type_has_an_example() {
+    let schema = Project::empty().run(&["schema", "sync", "--json"]).success().line();
+    let examples = Example::all();
+    let types = schema["definitions"]["SapType"]["enum"].as_array().unwrap();
+    let mut lacking: Vec<&str> = types.iter().map(|kind| kind.as_str().unwrap()).collect();
+    lacking.retain(|kind| examples.iter().all(|example| example.kind() != *kind));
+    assert_eq!(lacking, [""; 0]);
+}
+
+#[test]
 fn an_object_can_be_found_checked_planned_and_previewed_without_a_trace() {
     for_each_example(|sandbox, example| {
         let (project, name) = (project(sandbox, TRANSPORTS[0], example), example.name.as_str());

@@ -18,11 +18,17 @@ connectionType:
 const SYNC: &str = "type: magritte-sap-source-adapter\n";
 
 /// Each follows [`SYNC`], and comes with a column of its result.
-const SYNCS: [(&str, &str); 3] = [
+const SYNCS: [(&str, &str); 6] = [
     ("sapType: function\nobj: BAPI_USER_GETLIST\nparamName: USERLIST\n", "USERNAME"),
     (
-        "sapType: function\nobj: EM_GET_NUMBER_OF_ENTRIES\ninputParams:\n  IT_TABLES: '[{\"TABNAME\":\"VBAK\"}]'\nparamName: IT_TABLES\n",
+        "sapType: function\nobj: EM_GET_NUMBER_OF_ENTRIES\ninputParams:\n  IT_TABLES: '[{\"TABNAME\":\"TSTC\"}]'\nparamName: IT_TABLES\n",
         "TABROWS",
+    ),
+    ("sapType: tcode\nobj: ZTEST_ALV\n", "VBELN"),
+    ("sapType: tcode\nobj: RSUSR200\nprogramType: program\n", "BNAME"),
+    (
+        "sapType: infoprovider\nobj: <technical-name-of-infoprovider>\nincrementalType: REQUEST\n",
+        "0CALDAY",
     ),
     ("sapType: hanaview\nobj: ZEXT_SBOOK\n", "BOOKID"),
 ];
@@ -30,8 +36,12 @@ const SYNCS: [(&str, &str); 3] = [
 const TABLE: &str = "sapType: table\nobj: VBAK\n";
 
 /// Each is added to a sync that it applies to.
-const FRAGMENTS: [(&str, &str); 5] = [
-    (TABLE, "maxRowsPerSync: 500000\n"),
+const FRAGMENTS: [(&str, &str); 6] = [
+    (
+        "sapType: bex\nobj: ZSALES/ZSALES_Q1\nfilter: ZCOMP=1000\n",
+        "bexSettings:\n  bexPaging: true\n  bexMemberLimit: 10\n",
+    ),
+    ("sapType: slt\nobj: KNA1\n", "maxRowsPerSync: 500000\n"),
     (TABLE, "ignoreUnexpectedValues: true\n"),
     (
         TABLE,
@@ -52,6 +62,7 @@ fn run(sandbox: &Sandbox, source: &str, sync: &str) -> (Project, Output) {
         yaml.replace("https://<host>:<port>/", &sandbox.url("/"))
             .replace("<username>", sandbox::USER)
             .replace("<context>", "SLT~P40")
+            .replace("<technical-name-of-infoprovider>", "ZSALES")
     };
     let project = Project::empty();
     project
@@ -106,5 +117,42 @@ fn the_filters_run() {
         let (project, output) = run(&sandbox, SOURCE, &sync);
         output.success();
         assert_eq!(project.dataset("s").sorted(&["ID"]).concat().concat(), ids, "{filter}");
+    }
+}
+
+#[test]
+fn the_webhook_task_runs_here_and_in_a_remote_system() {
+    let task = r#"{
+    "function-name": "BAPI_SALESORDER_CHANGE",
+    "inputs": {
+        "SALESDOCUMENT": {{json sales-doc-id}},
+        "ORDER_HEADER_IN": {
+            "PURCH_DATE": {{json purchase-date}}
+        },
+        "ORDER_HEADER_INX": {
+            "UPDATEFLAG": "U",
+            "PURCH_DATE": "X"
+        }
+    },
+    "output": "RETURN"
+}"#;
+    let remote = "\"output\": \"RETURN\",\n    \"remote\": {\n        \"context\": \"T50\"\n    }";
+    let sandbox = Sandbox::start("rows=60");
+    let (project, url) = (sandbox.project(), sandbox.url("/t50/sap/palantir"));
+    let context = format!("contexts:\n  T50: {{url: {url}, usernamePassword: FOUNDRY:sandbox}}\n");
+    project.write("sources/erp.yaml", project.read("sources/erp.yaml") + &context);
+    for (system, task) in
+        [("", task.into()), ("/t50", task.replace(r#""output": "RETURN""#, remote))]
+    {
+        let indented = task.replace('\n', "\n  ");
+        project.write(
+            "webhooks/w.yaml",
+            format!("type: sap-run-function-webhook-task-v0\ntask: |\n  {indented}\n"),
+        );
+        let input = r#"{"sales-doc-id": "0000004711", "purchase-date": "20310131"}"#;
+        project.run(&["call", "w", "--input", input]).success();
+        let changed = "SELECT VBELN FROM VBAK WHERE BSTDK = '20310131'";
+        let rows = &sandbox.post(&format!("{system}/sandbox/sql"), changed)["rows"];
+        assert_eq!(rows[0]["VBELN"], "0000004711", "{system}");
     }
 }
