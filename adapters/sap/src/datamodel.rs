@@ -1,11 +1,12 @@
 //! `sapType: datamodel`: the foreign keys that lead from a table, and on from their check tables.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
 
 use adapter_api::config::SyncConfig;
 use adapter_api::filter::Predicate;
 use adapter_api::{Demand, Description, Error, Event, Events, Part, Plan, Reader, Request, Result};
+use arrow_array::cast::AsArray;
 use arrow_array::{ArrayRef, Int32Array, RecordBatch, StringArray};
 use async_trait::async_trait;
 use futures::{StreamExt, TryStreamExt, stream};
@@ -19,7 +20,7 @@ use crate::validate::object_name;
 use crate::whole::{Cut, Whole};
 
 const MAX_DEPTH: u32 = 100;
-const TABLES_IN_A_CALL: usize = 200;
+const TABLES_IN_A_CALL: usize = 500;
 
 /// After LEVEL. The first three identify a row.
 const TEXT_COLUMNS: [(&str, &str); 11] = [
@@ -36,7 +37,7 @@ const TEXT_COLUMNS: [(&str, &str); 11] = [
     ("FRKART", "Kind of dependency: KEY, REF, TEXT or OPT"),
 ];
 
-type Pair = [String; TEXT_COLUMNS.len()];
+type Pair<'a> = [&'a str; TEXT_COLUMNS.len()];
 
 /// One of the dictionary's own tables, and the fields that are read from it.
 struct Listing {
@@ -107,80 +108,92 @@ impl Listing {
         Ok(Self { access, columns })
     }
 
-    /// The active rows of these tables, sorted.
-    async fn rows(&self, tables: &BTreeSet<String>, also: Predicate) -> Result<Vec<Vec<String>>> {
-        let tables: Vec<&str> = tables.iter().map(String::as_str).collect();
-        let mut rows = Vec::new();
+    /// The active rows of these tables.
+    async fn read(&self, tables: &[&str], also: Predicate) -> Result<Vec<RecordBatch>> {
+        let mut batches = Vec::new();
         for tables in tables.chunks(TABLES_IN_A_CALL) {
             let active = [any_of("TABNAME", tables), any_of("AS4LOCAL", &["A"]), also.clone()];
-            rows.extend(self.access.rows(&self.columns, &Predicate::all(active)).await?);
+            batches.extend(self.access.all(&self.columns, &Predicate::all(active)).await?);
         }
-        rows.sort();
-        rows.dedup();
-        Ok(rows)
+        Ok(batches)
     }
 }
 
-impl ModelReader {
-    /// The pairs of these tables' foreign keys, and their check tables.
-    async fn pairs(&self, tables: &BTreeSet<String>) -> Result<(Vec<Pair>, BTreeSet<String>)> {
-        self.whole.wait_for_resources().await?;
-        let (mut keys, referring) = futures::try_join!(
-            self.foreign_keys.rows(tables, Predicate::ALWAYS),
-            self.referring_fields.rows(tables, Predicate::ALWAYS)
-        )?;
-        // A star stands where a domain has a value table but the field has no foreign key.
-        keys.retain(|key| check_name(&key[2], "table").is_ok());
-        let targets: BTreeSet<String> = keys.iter().map(|key| key[2].clone()).collect();
-        let key_fields = self.fields.rows(&targets, any_of("KEYFLAG", &["X"])).await?;
-        let mut target_keys: HashMap<&str, Vec<&str>> = HashMap::new();
-        for field in key_fields.iter().filter(|field| !field[2].starts_with('.')) {
-            target_keys.entry(&field[0]).or_default().push(&field[2]);
-        }
-        let keys: HashMap<&[String], &[String]> = keys.iter().map(|key| key.split_at(2)).collect();
-        let pair = |row: &Vec<String>| {
-            let [table, field, position, from_table, from_field, constant] = &row[..] else {
-                return None;
-            };
-            let [target, left, right, kind] = *keys.get(&row[..2])? else { return None };
-            let place = position.parse::<usize>().ok().and_then(|place| place.checked_sub(1));
-            let target_field = place.and_then(|at| target_keys.get(target.as_str())?.get(at));
-            let (from_table, from_field, constant) = match from_table.as_str() {
-                // A generic foreign key leaves this part of the key open.
-                "*" => return None,
-                name if !from_field.is_empty() && !name.starts_with('\'') => {
-                    (name, &**from_field, "")
-                }
-                name => ("", "", unquoted(if constant.is_empty() { name } else { constant })),
-            };
-            let target_field = target_field.copied().unwrap_or_default();
-            let pair: [&str; TEXT_COLUMNS.len()] = [
-                table,
-                field,
-                position,
-                from_table,
-                from_field,
-                constant,
-                target,
-                target_field,
-                left,
-                right,
-                kind,
-            ];
-            Some(pair.map(String::from))
-        };
-        Ok((referring.iter().filter_map(pair).collect(), targets))
+/// The distinct rows, in order.
+fn sorted<const N: usize>(batches: &[RecordBatch]) -> Vec<[&str; N]> {
+    let mut rows = Vec::new();
+    for batch in batches {
+        let columns: [_; N] = std::array::from_fn(|at| batch.column(at).as_string_opt::<i32>());
+        let row = |row| columns.map(|column| column.map_or("", |texts| texts.value(row)));
+        rows.extend((0..batch.num_rows()).map(row));
     }
+    rows.sort_unstable();
+    rows.dedup();
+    rows
+}
 
-    async fn batch(&self, level: u32, pairs: &[Pair]) -> Result<RecordBatch> {
-        let levels: ArrayRef = Arc::new(Int32Array::from_value(level as i32, pairs.len()));
+impl ModelReader {
+    /// The pairs of these tables' foreign keys. Their check tables join the walk.
+    async fn pairs(&self, tables: &[String], walk: &mut Walk) -> Result<RecordBatch> {
+        self.whole.wait_for_resources().await?;
+        let tables: Vec<&str> = tables.iter().map(String::as_str).collect();
+        let (keys, referring) = futures::try_join!(
+            self.foreign_keys.read(&tables, Predicate::ALWAYS),
+            self.referring_fields.read(&tables, Predicate::ALWAYS)
+        )?;
+        let mut keys = sorted::<6>(&keys);
+        // A star stands where a domain has a value table but the field has no foreign key.
+        keys.retain(|key| check_name(key[2], "table").is_ok());
+        let targets = Vec::from_iter(keys.iter().map(|key| key[2]).collect::<BTreeSet<_>>());
+        let key_fields = self.fields.read(&targets, any_of("KEYFLAG", &["X"])).await?;
+        let mut key_fields = sorted::<3>(&key_fields);
+        key_fields.retain(|[_, _, name]| !name.starts_with('.'));
+
+        let referring = sorted::<6>(&referring).into_iter();
+        let pairs: Vec<Pair> = referring.filter_map(|row| pair(row, &keys, &key_fields)).collect();
+        let levels: ArrayRef = Arc::new(Int32Array::from_value(walk.level as i32, pairs.len()));
         let text = |at: usize| -> ArrayRef {
-            Arc::new(StringArray::from_iter_values(pairs.iter().map(|pair| &pair[at])))
+            Arc::new(StringArray::from_iter_values(pairs.iter().map(|pair| pair[at])))
         };
         let arrays: Vec<_> =
             [levels].into_iter().chain((0..TEXT_COLUMNS.len()).map(text)).collect();
+        let unmet = targets.into_iter().filter(|name| walk.met.insert((*name).into()));
+        walk.next_level.extend(unmet.map(String::from));
         self.cut.apply_to_all(&arrays).await
     }
+}
+
+/// Joins a row of DD05S to the sorted rows of DD08L, and of DD03L for the check tables' keys.
+fn pair<'a>(
+    [table, field, position, from_table, from_field, constant]: [&'a str; 6],
+    keys: &[[&'a str; 6]],
+    key_fields: &[[&'a str; 3]],
+) -> Option<Pair<'a>> {
+    let key = keys.binary_search_by_key(&(table, field), |key| (key[0], key[1])).ok()?;
+    let [_, _, target, left, right, kind] = keys[key];
+    let first = key_fields.partition_point(|row| row[0] < target);
+    let place = position.parse::<usize>().ok().and_then(|place| place.checked_sub(1));
+    let found = place.and_then(|place| key_fields[first..].get(place));
+    let target_field = found.filter(|row| row[0] == target).map_or("", |row| row[2]);
+    let (from_table, from_field, constant) = match from_table {
+        // A generic foreign key leaves this part of the key open.
+        "*" => return None,
+        name if !from_field.is_empty() && !name.starts_with('\'') => (name, from_field, ""),
+        name => ("", "", unquoted(if constant.is_empty() { name } else { constant })),
+    };
+    Some([
+        table,
+        field,
+        position,
+        from_table,
+        from_field,
+        constant,
+        target,
+        target_field,
+        left,
+        right,
+        kind,
+    ])
 }
 
 fn unquoted(constant: &str) -> &str {
@@ -190,17 +203,17 @@ fn unquoted(constant: &str) -> &str {
 /// Breadth first, so that a table is met once and at its lowest level.
 struct Walk {
     level: u32,
-    this_level: BTreeSet<String>,
-    next_level: BTreeSet<String>,
-    met: BTreeSet<String>,
+    this_level: Vec<String>,
+    next_level: Vec<String>,
+    met: HashSet<String>,
 }
 
 impl Walk {
-    fn next_tables(&mut self, depth: u32) -> BTreeSet<String> {
+    fn next_tables(&mut self, depth: u32) -> Vec<String> {
         if self.this_level.is_empty() && self.level < depth {
             (self.level, self.this_level) = (self.level + 1, std::mem::take(&mut self.next_level));
         }
-        std::iter::from_fn(|| self.this_level.pop_first()).take(TABLES_IN_A_CALL).collect()
+        self.this_level.split_off(self.this_level.len().saturating_sub(TABLES_IN_A_CALL))
     }
 }
 
@@ -222,16 +235,14 @@ impl Reader for ModelReader {
     }
 
     fn read<'a>(&'a self, _plan: &'a Plan, _part: Part, _demand: &'a Demand) -> Events<'a> {
-        let root = || BTreeSet::from([self.root.clone()]);
-        let walk = Walk { level: 1, this_level: root(), next_level: BTreeSet::new(), met: root() };
+        let (this_level, met) = (vec![self.root.clone()], HashSet::from([self.root.clone()]));
+        let walk = Walk { level: 1, this_level, next_level: Vec::new(), met };
         let batches = stream::try_unfold(walk, move |mut walk| async move {
             let tables = walk.next_tables(self.depth);
             if tables.is_empty() {
                 return Ok::<_, Error>(None);
             }
-            let (pairs, targets) = self.pairs(&tables).await?;
-            walk.next_level.extend(targets.into_iter().filter(|it| walk.met.insert(it.clone())));
-            Ok(Some((self.batch(walk.level, &pairs).await?, walk)))
+            Ok(Some((self.pairs(&tables, &mut walk).await?, walk)))
         });
         batches.map_ok(Event::Rows).boxed()
     }

@@ -209,6 +209,11 @@ impl Access {
         Ok(batches.iter().flat_map(|batch| rows_of(batch, &fields)).collect())
     }
 
+    /// Every row that passes. For small results.
+    pub async fn all(&self, columns: &[usize], predicate: &Predicate) -> Result<Vec<RecordBatch>> {
+        Ok(self.gather(columns, predicate, usize::MAX).await?.0)
+    }
+
     /// About `most` of the rows that pass, and whether those are all.
     pub async fn some(
         &self,
