@@ -106,6 +106,11 @@ fn free_address() -> String {
     TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().to_string()
 }
 
+fn until_published(stock: &Stock, sequence: u64) {
+    let position = || serde_json::from_str::<Value>(&stock.project.read(".agent/kafka/stock.json"));
+    eventually("the rows are acknowledged", || position().unwrap()["sequence"] == sequence);
+}
+
 fn publishing(address: &str) -> Stock {
     Stock::new(
         "",
@@ -150,7 +155,7 @@ fn nothing_is_lost_while_the_broker_is_down() {
     let broker = Broker::tansu(&address, &[]).with_topic();
     stream.until_warned("Kafka has caught up");
     stock.delete(2);
-    stream.until_written(1);
+    until_published(&stock, 21);
     stream.stop().success();
     assert_eq!(broker.holds(&stock), 21);
 }
@@ -164,7 +169,7 @@ fn each_run_goes_on_where_the_last_was_acknowledged() {
     stock.sync();
     stock.sql("WITH RECURSIVE n(i) AS (SELECT 6 UNION ALL SELECT i + 1 FROM n WHERE i < 12000) INSERT INTO ZSTOCK SELECT '100', printf('%06d', i), 'Ä\"' || char(10), '-0.10', '00000000' FROM n");
     let stream = Following::start(&stock.project, &["stock"]);
-    stream.until_written(11_995);
+    until_published(&stock, 12_000);
     stream.stop().success();
     stock.delete(7);
     stock.sync();

@@ -230,7 +230,7 @@ impl Observer for Printer {
         let new = || Tally { rows: 0, deleted: 0, current_at: self.began, warnings: Vec::new() };
         let tally = tallies.entry(name.to_owned()).or_insert_with(new);
         // No change in this poll is older than the one before, so none has waited longer.
-        let lag = std::mem::replace(&mut tally.current_at, Instant::now()).elapsed().as_secs_f64();
+        let span = std::mem::replace(&mut tally.current_at, Instant::now()).elapsed().as_secs_f64();
         (tally.rows, tally.deleted) = (tally.rows + outcome.rows, tally.deleted + outcome.deleted);
         let earlier = std::mem::replace(&mut tally.warnings, outcome.warnings.clone());
         drop(tallies);
@@ -239,19 +239,22 @@ impl Observer for Printer {
         }
         self.loaded.cancel();
         let Outcome { read, rows, deleted, total_rows, version, .. } = *outcome;
-        let rate = read as f64 / lag.max(0.001);
+        let rate = read as f64 / span.max(0.001);
+        // What the first poll finds may have waited for any time.
+        let lag = (!is_first).then(|| (span * 1000.0).round() / 1000.0);
         if !is_first && rows + deleted == 0 {
             return;
         }
         if self.json {
             terminal::json(&json!({
                 "sync": name, "status": "running", "rows": rows, "deleted": deleted, "total_rows": total_rows,
-                "version": version, "rows_per_second": rate.round(), "lag_seconds": (lag * 1000.0).round() / 1000.0,
+                "version": version, "rows_per_second": rate.round(), "lag_seconds": lag,
             }));
         } else if !self.quiet {
             let deleted = if deleted > 0 { format!(", {deleted} deleted") } else { String::new() };
+            let lag = lag.map(|lag| format!(", lag up to {lag:.1}s")).unwrap_or_default();
             terminal::result(format_args!(
-                "{} {name}: {} written{deleted}, {rate:.0} rows/s, lag up to {lag:.1}s; {} in all",
+                "{} {name}: {} written{deleted}, {rate:.0} a second{lag}; {} in all",
                 chrono::Local::now().format("%H:%M:%S"),
                 count(rows, "row"),
                 count(total_rows, "row"),
