@@ -50,7 +50,7 @@ def run(bench: Bench) -> Iterator[Figure]:
                 f"{name}, {rows:,} rows", f"{usage}; {megabytes / usage.cpu:.0f} MB a CPU s"
             )
         for command in COMMANDS:
-            arguments = (bench.agent, *command.split(), "syncs/job.yaml")
+            arguments = [str(bench.agent), *command.split(), "syncs/job.yaml"]
             usage = bench.best(partial(measure, *arguments, cwd=project.folder))
             yield Figure(f"… `agent {command}` on that", str(usage))
         yield from tiny_syncs(bench, bench.table_project(server.url + ADD_ON, "T001"))

@@ -45,7 +45,7 @@ def subscribe(bench: Bench, server: Server, **keys: object) -> Project:
     """A project that has subscribed to the table while it was empty."""
     server.define("\n".join([f"table {TABLE} | Movements", *COLUMNS]))
     server.sql(f"DELETE FROM {TABLE}")
-    project = bench.table_project(server.url + ADD_ON, TABLE, sapType="slt", **keys)
+    project = bench.table_project(server.url + ADD_ON, TABLE, 4, sapType="slt", **keys)
     subprocess.run(
         [*project.command, "--full"], cwd=project.folder, capture_output=True, check=True
     )

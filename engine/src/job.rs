@@ -12,6 +12,9 @@ use tokio_util::sync::CancellationToken;
 
 const DAY: Duration = Duration::from_secs(24 * 3600);
 
+/// Adapters' futures are deep, and are polled on the engine's threads.
+const STACK_BYTES: usize = 8 << 20;
+
 #[derive(Clone)]
 pub struct Job {
     /// The sync's name. The dataset belongs to it.
@@ -80,7 +83,9 @@ pub(crate) fn on_threads(threads: usize, work: impl Fn() + Sync) {
     let (runtime, span) = (Handle::current(), tracing::Span::current());
     std::thread::scope(|scope| {
         for _ in 1..threads {
-            scope.spawn(|| {
+            let thread = std::thread::Builder::new().stack_size(STACK_BYTES);
+            // With fewer threads than wanted, the work only takes longer.
+            let _ = thread.spawn_scoped(scope, || {
                 let _runtime = runtime.enter();
                 span.in_scope(&work);
             });
