@@ -175,17 +175,29 @@ pub fn cells(chunk: &str, width: usize) -> Result<Vec<Cow<'_, str>>> {
             continue;
         }
         let cell = &chunk[start..at];
-        cells.push(if is_escaped {
-            cell.replace("~p", "|").replace("~t", "~").into()
-        } else {
-            cell.into()
-        });
+        cells.push(if is_escaped { unescape(cell).into() } else { cell.into() });
         (start, is_escaped) = (at + 1, false);
     }
     if start != chunk.len() || !cells.len().is_multiple_of(width) {
         return Err(Error::source("a chunk of the report's result is cut short"));
     }
     Ok(cells)
+}
+
+/// In one pass, since every line of a spool is full of bars.
+fn unescape(cell: &str) -> String {
+    let (mut plain, mut start) = (String::with_capacity(cell.len()), 0);
+    for at in memchr::memchr_iter(b'~', cell.as_bytes()) {
+        let sign = match cell.as_bytes().get(at + 1) {
+            Some(b'p') => '|',
+            Some(b't') => '~',
+            _ => continue,
+        };
+        plain.push_str(&cell[start..at]);
+        plain.push(sign);
+        start = at + 2;
+    }
+    plain + &cell[start..]
 }
 
 #[cfg(test)]
