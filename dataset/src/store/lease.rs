@@ -16,6 +16,7 @@ use tokio::task::JoinHandle;
 use super::remote::if_present;
 
 const DEFAULT_TERM: Duration = Duration::from_secs(20);
+const PATIENCE: Duration = Duration::from_secs(60);
 const LONGEST_TERM: Duration = Duration::from_secs(3600);
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -131,8 +132,20 @@ impl Lease {
         Ok(Some(Self { lock, term, renewed, renewer }))
     }
 
+    /// Waits for a late renewal, which proves that no rival took over meanwhile. Says whether one came.
+    pub fn confirm(&self) -> bool {
+        let asked = Instant::now();
+        while !self.is_held() {
+            if self.renewer.is_finished() || asked.elapsed() > PATIENCE {
+                return false;
+            }
+            std::thread::sleep(Duration::from_millis(20));
+        }
+        true
+    }
+
     /// Ends a quarter of a term before a rival could take over, for requests that are under way.
-    pub fn is_held(&self) -> bool {
+    fn is_held(&self) -> bool {
         self.renewed.lock().unwrap_or_else(PoisonError::into_inner).elapsed() < self.term * 3 / 4
     }
 }

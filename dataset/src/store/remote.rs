@@ -113,9 +113,9 @@ impl Remote {
     /// A holder that may have lost its lease must neither change the table nor act on what it saw.
     fn fence(&self) -> Result<()> {
         match &self.lease {
-            Some(lease) if !lease.is_held() => Err(Error::new(
+            Some(lease) if !lease.confirm() => Err(Error::new(
                 ErrorKind::Unavailable,
-                format!("the lock of {} could not be renewed in time", self.url),
+                format!("the lock of {} could not be renewed", self.url),
             )
             .remedy("Check the connection to the store and run again; nothing is lost.")),
             _ => Ok(()),
